@@ -1,0 +1,3 @@
+from inbore.cli import main
+
+main()

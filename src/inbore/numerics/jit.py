@@ -1,0 +1,39 @@
+"""How every kernel is compiled."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# All of fastmath but its promise that there is no NaN or infinity.
+_FASTMATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cache on disk, and run without the GIL."""
+    compiler = numba.njit(cache=True, nogil=True, fastmath=_FASTMATH, error_model="numpy")
+    return cast(Function, compiler(function))
+
+
+class _CompilationNotice(event.Listener):
+    """Explains the wait, once, when a kernel of ours is not in the cache."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__
+        if not self.given and str(module).startswith("inbore."):
+            self.given = True
+            logging.getLogger("inbore").warning(
+                "inbore is compiling its kernels for this computer. Later runs will not wait."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationNotice())

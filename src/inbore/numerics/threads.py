@@ -1,0 +1,20 @@
+"""Independent pieces of work on ordinary threads, which the kernels' `nogil` lets run at once."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` on each item, in order. NUMBA_NUM_THREADS limits the threads."""
+    threads = min(len(items), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    if threads <= 1:
+        return [work(item) for item in items]
+    # A pool for each call leaves no thread behind for a fork to lose.
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))

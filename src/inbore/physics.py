@@ -1,0 +1,21 @@
+"""Constants, and the proton resonance frequency (PRF) shift."""
+
+GYROMAGNETIC_RATIO = 2.6752218708e8
+"""Of the proton, rad/s/T."""
+
+PRF_COEFFICIENT = -0.01
+"""Of aqueous tissue, ppm/°C."""
+
+
+def radians_per_degree(
+    echo_time: float, field_strength: float, phase_sign: int, alpha: float = PRF_COEFFICIENT
+) -> float:
+    """Change in stored phase for 1 °C of heating: 1/c in Grissom et al., Eq. 7.
+
+    `echo_time` is in s, `field_strength` in T and `alpha` in ppm/°C. This is the one place where
+    the phase sign is applied.
+
+    >>> round(-0.1 / radians_per_degree(0.02, 1.5, +1), 3)
+    1.246
+    """
+    return phase_sign * GYROMAGNETIC_RATIO * alpha * 1e-6 * echo_time * field_strength

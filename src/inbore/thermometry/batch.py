@@ -1,0 +1,63 @@
+"""Thermometry of a whole series."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from inbore.errors import BackgroundModelError, InputError
+from inbore.series import Parameter, Series
+from inbore.thermometry.patch import Status
+from inbore.thermometry.result import FrameMaps, Thermometry
+from inbore.thermometry.thermometer import Thermometer
+
+
+def estimate(
+    series: Series,
+    method: str = "auto",
+    order: int | None = None,
+    baseline_frames: int = 1,
+    *,
+    progress: Callable[[FrameMaps], object] | None = None,
+    **options: Any,
+) -> Thermometry:
+    """Map the temperature change in every frame. `Options` lists the keywords.
+
+    `auto` subtracts the first `baseline_frames` frames and removes drift; given a single frame, it
+    fits that frame's own background. `progress` is called with each frame's maps. Slices that
+    cannot be mapped are NaN, and if none can be, the reason is raised.
+
+    >>> from inbore.simulate import hifu
+    >>> scan = hifu(peak=20.0)
+    >>> heat = estimate(scan.series)
+    >>> round(heat.hot_spot.peak)
+    20
+    """
+    alone = method == "auto" and series.frame_count == baseline_frames == 1
+    thermometer = Thermometer(
+        method=method, order=order, baseline_frames=0 if alone else baseline_frames, **options
+    )
+    if method in ("auto", "baseline") and not alone and series.frame_count <= baseline_frames:
+        series.require()
+        raise InputError(
+            f"The series has {series.frame_count} frame(s), so none follows a baseline of "
+            f"{baseline_frames}. Give a longer series or fewer --baseline-frames; the auto method "
+            "can also map a single frame."
+        )
+    for frame in series.frames():
+        maps = thermometer.update(frame)
+        if progress:
+            progress(maps)
+    heat = thermometer.result()
+    _refuse_if_unmapped(heat, baseline_frames if method in ("auto", "baseline") and not alone else 0)
+    if alone:
+        baseline = Parameter(0, "frames", "the scan has one frame")
+        return replace(heat, parameters={**heat.parameters, "baseline_frames": baseline})
+    return heat
+
+
+def _refuse_if_unmapped(heat: Thermometry, baseline_frames: int) -> None:
+    frames = heat.frames[baseline_frames:]
+    if all(frame.status is Status.UNUSABLE for frame in frames):
+        problems = [problem for frame in frames for problem in frame.problems.values()]
+        # Slices outside the region are empty; another slice has the reason that matters.
+        raise max(problems, key=lambda p: (isinstance(p, BackgroundModelError), len(str(p))))

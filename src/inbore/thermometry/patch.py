@@ -1,0 +1,154 @@
+"""What one background fit sees: a slice, or with `fit_3d` the volume, cut down to its signal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+
+from inbore.arrays import Complexes, Mask, Reals
+from inbore.errors import RegionError
+from inbore.numerics.cells import Box, bounding_box
+from inbore.numerics.jit import kernel
+from inbore.numerics.polynomial import PolynomialBasis, term_count
+from inbore.numerics.regression import Design
+
+_VOXELS_PER_TERM = 3
+
+
+class Status(StrEnum):
+    """How a slice of a frame was mapped."""
+
+    BASELINE = "baseline"
+    """It is part of the reference."""
+    SUBTRACTED = "subtracted"
+    """Against the baseline."""
+    SCREENED = "screened"
+    """Against a baseline that no longer fits well, as after motion; doubtful features are NaN."""
+    REFERENCELESS = "referenceless"
+    """From this frame alone."""
+    UNUSABLE = "unusable"
+    """All NaN."""
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """The user's masks and basis functions, as (z, y, x)."""
+
+    hot_spot: Mask | None = None
+    fat: Mask | None = None
+    basis: tuple[Reals, ...] = ()
+
+    def within(self, box: Box) -> Anatomy:
+        return Anatomy(
+            None if self.hot_spot is None else self.hot_spot[box],
+            None if self.fat is None else self.fat[box],
+            tuple(np.ascontiguousarray(function[box]) for function in self.basis),
+        )
+
+
+@dataclass(frozen=True)
+class Slab:
+    """Whole slices of one frame."""
+
+    images: Complexes
+    """(coil, z, y, x), as stored."""
+    magnitude: Reals
+    noise: float
+    support: Mask
+    """The voxels of the region that have signal."""
+    anatomy: Anatomy
+
+    def patch(self) -> Patch:
+        if not self.support.any():
+            raise RegionError(
+                "No voxel of the region stands clear of the noise. Check the images and the "
+                "region, or lower --min-snr."
+            )
+        box = bounding_box(self.support)
+        corner = (box[0].start, box[1].start, box[2].start)
+        support = np.ascontiguousarray(self.support[box])
+        images, snr = _cut(self.images, self.magnitude, corner, support, 1 / self.noise)
+        return Patch(box, images, snr, support, self.anatomy.within(box))
+
+
+@dataclass(frozen=True)
+class Patch:
+    """The box round a slab's support. Images are in units of the noise, and 0 off the support."""
+
+    box: Box
+    images: Complexes
+    snr: Reals
+    support: Mask
+    anatomy: Anatomy
+
+    @property
+    def fitted(self) -> Mask:
+        hot_spot = self.anatomy.hot_spot
+        return self.support if hot_spot is None else self.support & ~hot_spot
+
+    @property
+    def tissues(self) -> list[Mask]:
+        """The parts of the support that each have a constant phase of their own: water, fat."""
+        fat = self.anatomy.fat
+        return [self.support] if fat is None else [self.support & ~fat, self.support & fat]
+
+    def masked(self, values: Reals, tissue: Mask) -> Reals:
+        return values if tissue is self.support else values * tissue
+
+    def design(self, order: int) -> Design:
+        """The polynomial, the caller's basis and, last, the fat mask."""
+        extras = [*self.anatomy.basis, *(fat.astype(float) for fat in self.tissues[1:])]
+        return Design(PolynomialBasis.on_box(self.support.shape, order), extras)
+
+    def without_basis(self) -> Patch:
+        return replace(self, anatomy=replace(self.anatomy, basis=()))
+
+    def highest_order(self, voxels_per_term: int, ceiling: int) -> int:
+        """That the fitted voxels can bear; -1 if they cannot bear even a constant."""
+        spare = np.count_nonzero(self.fitted) / voxels_per_term - len(self.anatomy.basis)
+        dimensions = 2 + (len(self.support) > 1)
+        return sum(term_count(order, dimensions) <= spare for order in range(ceiling + 1)) - 1
+
+    def require_order(self, order: int) -> None:
+        highest = self.highest_order(_VOXELS_PER_TERM, order)
+        if highest < order:
+            raise RegionError(
+                f"The region is too small for order {order}: {np.count_nonzero(self.fitted)} "
+                "voxels with signal are left to fit. Enlarge the region, shrink any hot-spot mask"
+                + (f", or use --order {highest} or lower." if highest >= 0 else ".")
+            )
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A method's answer for one slab."""
+
+    box: Box
+    phase: Reals
+    """The phase that heat explains within `box`, rad; NaN where there is no measurement."""
+    status: Status
+    order: int | None = None
+
+
+@kernel
+def _cut(
+    images: Complexes, magnitude: Reals, corner: tuple[int, int, int], support: Mask, scale: float
+) -> tuple[Complexes, Reals]:
+    depth, height, width = support.shape
+    cut = np.empty((len(images), depth, height, width), np.complex64)
+    snr = np.empty(support.shape, np.float32)
+    gain, zero = np.float32(scale), np.float32(0)
+    for z in range(depth):
+        for y in range(height):
+            sizes = magnitude[corner[0] + z, corner[1] + y, corner[2] :]
+            for x in range(width):
+                snr[z, y, x] = sizes[x] * gain if support[z, y, x] else zero
+            for coil in range(len(images)):
+                row = images[coil, corner[0] + z, corner[1] + y, corner[2] :]
+                for x in range(width):
+                    real, imag = row[x].real * gain, row[x].imag * gain
+                    keep = support[z, y, x] & (abs(real) + abs(imag) < np.float32(1e9))
+                    cut[coil, z, y, x] = complex(real if keep else zero, imag if keep else zero)
+    return cut, snr

@@ -1,0 +1,152 @@
+"""The paper's referenceless methods: masked L2, reweighted L1, and its finite-difference form."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from inbore.arrays import Mask, Reals
+from inbore.numerics.cells import Box
+from inbore.numerics.phase import TURN, angle, wrap
+from inbore.numerics.regression import Design, Observations, least_squares
+from inbore.numerics.unwrap import unwrap
+from inbore.thermometry.differences import wrapped_differences
+from inbore.thermometry.options import PAPER_ORDER, Options
+from inbore.thermometry.patch import Patch, Shift, Slab, Status
+from inbore.thermometry.reweighted_l1 import magnitude_weighted_mean, reweighted_l1
+
+
+@dataclass(frozen=True)
+class _Fit:
+    box: Box
+    design: Design
+    coefficients: list[Reals]
+
+
+class Referenceless:
+    """Maps each frame from its own phase. It keeps the last fit, for `carry_over`."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._order = PAPER_ORDER if options.order is None else options.order
+        self._last: _Fit | None = None
+
+    def update(self, slab: Slab) -> Shift:
+        patch = slab.patch()
+        patch.require_order(self._order)
+        design = patch.design(self._order)
+        phases = [angle(image) for image in patch.images]
+        magnitudes = [patch.snr] if len(phases) == 1 else list(np.abs(patch.images))
+        weights = [np.multiply(size, patch.fitted, dtype=float) for size in magnitudes]
+        previous = self._carried_over(patch.box, design)
+
+        if self._options.method == "finite-difference":
+            fits = _fit_differences(patch, design, phases, weights, self._options, previous)
+            residuals = [phase - design.evaluate(a) for phase, a in zip(phases, fits, strict=True)]
+            residuals = _less_constant(patch, residuals, weights, self._options)
+            shift = wrap(_combined(residuals, magnitudes))
+            if self._options.unwrap:
+                shift = unwrap(shift, patch.masked(patch.snr, patch.tissues[0]))[0]
+        else:
+            if self._options.unwrap:
+                pairs = zip(phases, magnitudes, strict=True)
+                phases = [_unwrapped(patch, design, *pair) for pair in pairs]
+            fits = _fit_phases(patch, design, phases, weights, self._options, previous)
+            residuals = [phase - design.evaluate(a) for phase, a in zip(phases, fits, strict=True)]
+            shift = _combined(residuals, magnitudes)
+
+        if self._options.carry_over:
+            self._last = _Fit(patch.box, design, fits)
+        shift[~patch.support] = np.nan
+        return Shift(patch.box, shift, Status.REFERENCELESS, self._order)
+
+    def _carried_over(self, box: Box, design: Design) -> list[Reals] | None:
+        """The last frame's background, in this frame's box."""
+        last = self._last
+        if last is None or not np.array_equal(last.design.polynomial.terms, design.polynomial.terms):
+            return None
+        old, new = np.array(last.design.polynomial.shape), np.array(design.polynomial.shape)
+        moved = np.array([now.start - then.start for now, then in zip(box, last.box, strict=True)])
+        change = design.polynomial.substitution(list(new / old), list((2 * moved + new) / old - 1))
+        terms = len(change)
+        return [np.concatenate([change @ a[:terms], a[terms:]]) for a in last.coefficients]
+
+
+def _fit_phases(
+    patch: Patch,
+    design: Design,
+    phases: Sequence[Reals],
+    weights: Sequence[Reals],
+    options: Options,
+    previous: Sequence[Reals] | None,
+) -> list[Reals]:
+    pairs = list(zip(phases, weights, strict=True))
+    if options.method == "masked-l2":
+        return [least_squares([Observations(design, phase, size**2)]) for phase, size in pairs]
+    for (phase, weight), coefficients in zip(pairs, previous or (), strict=False):
+        # Unwrapping leaves whole turns open, and they must not pass for a change of background.
+        residual = phase - design.evaluate(coefficients)
+        for tissue in patch.tissues:
+            phase[tissue] -= TURN * np.rint(_mean(residual, weight, tissue) / TURN)
+    return reweighted_l1([[Observations(design, *pair)] for pair in pairs], options, previous)
+
+
+def _fit_differences(
+    patch: Patch,
+    design: Design,
+    phases: Sequence[Reals],
+    weights: Sequence[Reals],
+    options: Options,
+    previous: Sequence[Reals] | None,
+) -> list[Reals]:
+    """Eq. 5. It leaves the constant term, and the fat's, at zero."""
+    is_fat = patch.tissues[-1].astype(np.int8)
+    coils = [
+        wrapped_differences(design, phase, weight, is_fat)
+        for phase, weight in zip(phases, weights, strict=True)
+    ]
+    return reweighted_l1(coils, options, previous)
+
+
+def _less_constant(
+    patch: Patch, residuals: Sequence[Reals], weights: Sequence[Reals], options: Options
+) -> list[Reals]:
+    """Fit and remove the constant that differencing loses: reweighted L1 with X a column of ones."""
+    design = patch.without_basis().design(0)
+    coils = []
+    for residual, weight in zip(residuals, weights, strict=True):
+        for tissue in patch.tissues:  # Centred, so that the background does not straddle a wrap.
+            residual[tissue] -= np.angle(np.sum(weight[tissue] * np.exp(1j * residual[tissue])))
+        coils.append([Observations(design, wrap(residual), weight)])
+    fits = reweighted_l1(coils, options)
+    return [coil[0].residual(constant) for coil, constant in zip(coils, fits, strict=True)]
+
+
+def _unwrapped(patch: Patch, design: Design, phase: Reals, magnitude: Reals) -> Reals:
+    """Unwrap water and fat apart; turn separate pieces of each to meet one smooth background."""
+    whole = np.zeros(phase.shape)
+    for tissue in patch.tissues:
+        unwrapped, pieces = unwrap(phase, patch.masked(magnitude, tissue))
+        if pieces.max() > 0:
+            slopes = wrapped_differences(design, phase, magnitude * (pieces >= 0), pieces)
+            residual = unwrapped - design.evaluate(least_squares(slopes))
+            labels, weight = pieces[pieces >= 0], magnitude[pieces >= 0]
+            sizes = np.bincount(labels, weight)
+            offsets = np.bincount(labels, weight * residual[pieces >= 0]) / np.maximum(sizes, 1e-30)
+            turns = np.rint((offsets - offsets[sizes.argmax()]) / TURN)
+            unwrapped[pieces >= 0] -= TURN * turns[labels]
+        whole += unwrapped
+    return whole
+
+
+def _combined(residuals: Sequence[Reals], magnitudes: Sequence[Reals]) -> Reals:
+    """The magnitude-weighted mean over coils, on the turn of each voxel's strongest coil."""
+    if len(residuals) == 1:
+        return residuals[0]
+    strongest = np.take_along_axis(np.array(residuals), np.argmax(magnitudes, axis=0)[None], 0)[0]
+    departures = [wrap(residual - strongest) for residual in residuals]
+    return np.asarray(strongest + magnitude_weighted_mean(departures, magnitudes))
+
+
+def _mean(values: Reals, weight: Reals, where: Mask) -> float:
+    return float(np.sum((values * weight)[where]) / max(np.sum(weight[where]), 1e-30))

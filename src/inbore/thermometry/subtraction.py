@@ -1,0 +1,138 @@
+"""Baseline subtraction, plain or with `auto`'s removal of drift, unwrapped in time."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from inbore.arrays import Complexes, Mask, Reals
+from inbore.numerics.jit import kernel
+from inbore.numerics.phase import TURN, angle, wrap
+from inbore.numerics.unwrap import unwrap
+from inbore.thermometry.auto import fit_drift, fit_static, screen
+from inbore.thermometry.motion import has_moved
+from inbore.thermometry.options import Options
+from inbore.thermometry.patch import Patch, Shift, Slab, Status
+
+_MOST_UNSCREENED_MISFIT = 0.5
+"""°C."""
+
+
+class Subtraction:
+    """Maps each frame against the mean of the first `baseline_frames`."""
+
+    def __init__(self, options: Options, radians_per_degree: float) -> None:
+        self._options = options
+        self._radians_per_degree = radians_per_degree
+        self._baseline: Slab | None = None
+        self._averaged = 0
+        self._last_shift = np.zeros((0, 0, 0))
+
+    def update(self, slab: Slab, is_baseline: bool) -> Shift:
+        if self._baseline is None:
+            return self._begin(slab, is_baseline)
+        baseline = self._baseline
+        patch = self._difference(slab, baseline).patch()
+        status, order, drift = Status.SUBTRACTED, None, None
+        if self._options.method == "baseline":
+            shift = angle(patch.images[0])
+        else:
+            moved = has_moved(baseline, slab)
+            fit = fit_static if moved else fit_drift
+            background = fit(patch, self._options.order, self._radians_per_degree)
+            shift, order = background.residual(patch.images), background.order
+            drift = background.phases[0]
+            if moved or background.misfit > _MOST_UNSCREENED_MISFIT * abs(self._radians_per_degree):
+                status = Status.SCREENED
+
+        snr = patch.snr if slab.anatomy.fat is None else patch.snr * ~slab.anatomy.fat[patch.box]
+        if status is Status.SCREENED:
+            # The last frame's heat may be elsewhere now, and this one's must not guide the next.
+            shift = unwrap(shift, snr)[0]
+            screen(shift, snr, self._radians_per_degree)
+            return Shift(patch.box, shift, status, order)
+        if self._options.unwrap:
+            shift = _follow(shift, snr, self._last_shift[patch.box])
+            np.copyto(self._last_shift[patch.box], shift, where=snr > 0)
+        if is_baseline:
+            self._average(slab, baseline, patch, drift)
+        np.copyto(shift, np.nan, where=snr == 0)
+        return Shift(patch.box, shift, Status.BASELINE if is_baseline else status, order)
+
+    def _begin(self, slab: Slab, is_baseline: bool) -> Shift:
+        if not is_baseline:  # A later frame may already be hot.
+            slab = replace(slab, support=np.zeros_like(slab.support))
+        patch = slab.patch()
+        images = np.nan_to_num(slab.images, nan=0, posinf=0, neginf=0)
+        self._baseline, self._averaged = replace(slab, images=images), 1
+        self._last_shift = np.zeros(slab.support.shape)
+        return Shift(patch.box, np.where(patch.support, 0.0, np.nan), Status.BASELINE)
+
+    def _difference(self, slab: Slab, baseline: Slab) -> Slab:
+        """One image whose phase is the change since the baseline and whose noise is 1."""
+        support = slab.support & baseline.support
+        baseline_noise = baseline.noise / self._averaged**0.5
+        change, snr = _conjugate_product(
+            np.ascontiguousarray(slab.images), slab.noise, baseline.images, baseline_noise, support
+        )
+        # Fat's own phase cancels, so it is one more unheated reference.
+        return Slab(change[None], snr, 1.0, support, replace(slab.anatomy, fat=None))
+
+    def _average(self, slab: Slab, baseline: Slab, patch: Patch, drift: Reals | None) -> None:
+        self._averaged += 1
+        box = (slice(None), *patch.box)
+        aligned = slab.images[box] * (1 if drift is None else np.exp(-1j * drift))
+        mean = baseline.images[box]
+        usable = patch.support & np.isfinite(aligned)
+        mean[usable] += (aligned[usable] - mean[usable]) / self._averaged
+
+
+@kernel
+def _conjugate_product(
+    images: Complexes, noise: float, baseline: Complexes, baseline_noise: float, support: Mask
+) -> tuple[Complexes, Reals]:
+    """The sum over coils of image * conj(baseline), scaled to 1 / (its phase's noise)."""
+    now, then = images.reshape(len(images), -1), baseline.reshape(len(images), -1)
+    change, snr = np.zeros(support.size, np.complex64), np.zeros(support.size, np.float32)
+    for i, inside in enumerate(support.ravel()):
+        if not inside:
+            continue
+        total, variance = 0j, 0.0
+        for coil in range(len(now)):
+            a, b = np.complex128(now[coil, i]), np.complex128(then[coil, i])
+            power = a.real**2 + a.imag**2
+            if power < np.inf:
+                total += a * np.conj(b)
+                variance += power * baseline_noise**2 + (b.real**2 + b.imag**2) * noise**2
+        if variance > 0:
+            total *= 1 / np.sqrt(variance)
+            change[i], snr[i] = total, np.sqrt(total.real**2 + total.imag**2)
+    return change.reshape(support.shape), snr.reshape(support.shape)
+
+
+def _follow(wrapped: Reals, snr: Reals, last: Reals) -> Reals:
+    """Unwrap in time. The step since the last frame is itself unwrapped in space."""
+    step = unwrap(wrap(wrapped - last), snr)[0]
+    shift = last + step
+    _settle_lone_steps(shift, step, snr)
+    return shift
+
+
+@kernel
+def _settle_lone_steps(shift: Reals, step: Reals, snr: Reals) -> None:
+    """Give a voxel that jumps unlike its neighbours the turn that is nearest to theirs.
+
+    Flowing blood has a new phase in each frame, and would otherwise wander off turn by turn.
+    """
+    depth, height, width = shift.shape
+    for z in range(depth):
+        for y in range(height):
+            for x in range(width):
+                if abs(step[z, y, x]) < np.pi / 2:
+                    continue
+                calm, level = 0, 0.0
+                for j in range(max(0, y - 1), min(height, y + 2)):
+                    for i in range(max(0, x - 1), min(width, x + 2)):
+                        if snr[z, j, i] > 0 and abs(step[z, j, i]) < abs(step[z, y, x]) / 8:
+                            calm, level = calm + 1, level + shift[z, j, i]
+                if calm:
+                    shift[z, y, x] += TURN * np.rint((level / calm - shift[z, y, x]) / TURN)
