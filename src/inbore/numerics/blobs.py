@@ -5,17 +5,23 @@ import numpy as np
 from inbore.arrays import Mask, Reals
 from inbore.numerics.jit import kernel
 
+_SKIRT = 0.02
+_MOST_GROWTH = 0.5
+
 
 @kernel
-def grown_blobs(score: Reals, peak: float, extent: float, growth: float) -> Mask:
-    """Blobs of one sign that reach |score| > `peak`, out to `extent`, plus `growth` of a radius."""
+def grown_blobs(score: Reals, seeds: Mask, extent: float, growth: float) -> Mask:
+    """Blobs of one sign round `seeds`, out to |score| = `extent`, and a margin.
+
+    The margin is at least `growth` of the radius, and more for a blob of low contrast.
+    """
     depth, height, width = score.shape
-    scores = score.ravel()
+    scores, is_seed = score.ravel(), seeds.ravel()
     strides, counts = (height * width, width, 1), (depth, height, width)
     found, grown = np.zeros(score.size, np.bool_), np.zeros(score.shape, np.bool_)
     members, on_rim = np.empty(score.size, np.int64), np.zeros(score.size, np.bool_)
     for seed in range(score.size):
-        if found[seed] or not abs(scores[seed]) > peak:
+        if found[seed] or not is_seed[seed]:
             continue
         sign = 1.0 if scores[seed] > 0 else -1.0
         members[0], found[seed], size, visited = seed, True, 1, 0
@@ -33,12 +39,19 @@ def grown_blobs(score: Reals, peak: float, extent: float, growth: float) -> Mask
                     elif not found[neighbour]:
                         members[size], found[neighbour] = neighbour, True
                         size += 1
-        radius = np.sqrt(size / np.pi) if depth == 1 else (size * 0.75 / np.pi) ** (1 / 3)
+        highest, rim = 0.0, 1
+        for voxel in members[:size]:
+            highest, rim = max(highest, abs(scores[voxel])), rim + on_rim[voxel]
+        # From volume over surface, so that a thin, sprawling blob has a small radius.
+        radius = (2 + (depth > 1)) * size / rim
+        # How much wider a Gaussian is at its skirt than where this blob sank below `extent`.
+        widening = np.sqrt(np.log(_SKIRT) / np.log(extent / highest)) - 1
+        margin = radius * min(max(widening, growth), _MOST_GROWTH)
         for voxel in members[:size]:
             z, y, x = voxel // strides[0], voxel // width % height, voxel % width
             grown[z, y, x] = True
             if on_rim[voxel]:
-                _stamp_ball(grown, z, y, x, growth * radius)
+                _stamp_ball(grown, z, y, x, margin)
     return grown
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from inbore.arrays import Reals
 from inbore.errors import BackgroundModelError
+from inbore.numerics.noise import median
 from inbore.numerics.unwrap import unwrap
 from inbore.thermometry.options import Options
 from inbore.thermometry.patch import Patch, Shift, Slab, Status
@@ -11,11 +12,16 @@ from inbore.thermometry.screening import blank_implausible
 from inbore.thermometry.self_masking import Background, fit_background
 
 _HIGHEST_STATIC_ORDER = 8
+_LOWER_STARTS = (5, 3)
+_AS_CLOSE = 1.25
+_MOST_OF_THE_TISSUE = 0.5
+_LOWEST_HEAT, _DISAGREEMENT = 2.0, 0.3
+"""°C."""
 _HIGHEST_DRIFT_ORDER = 4
 _VOXELS_PER_TERM = 50
-_DRIFT_TOLERANCE = 0.2
-"""°C rms that the drift fit leaves, rather than take a higher order that absorbs diffuse heat."""
-_MOST_MISFIT = 1.5
+_NEGLIGIBLE_MISFIT = 0.2
+"""°C rms that is better left than chased by a higher order, which absorbs diffuse heat."""
+_MOST_MISFIT = 2.0
 """°C."""
 _LEAST_FITTED_SHARE = 0.3
 _MOST_BLANKED_SHARE = 0.4
@@ -43,16 +49,26 @@ class SingleFrame:
 
 
 def fit_static(patch: Patch, order: int | None, radians_per_degree: float) -> Background:
-    """Of tissue's whole phase. It starts high, so that no feature of the field is masked as heat."""
+    """Of tissue's whole phase.
+
+    It starts high, so that no feature of the field is masked as heat. But a high order can swallow
+    a broad spot or swing beneath it, so lower starts are tried as well.
+    """
     orders = _orders(patch, order, _HIGHEST_STATIC_ORDER)
-    return _checked(fit_background(patch, orders, orders[-1]), radians_per_degree)
+    best = fit_background(patch, orders, orders[-1], abs(radians_per_degree))
+    for first in _LOWER_STARTS:
+        if first in orders[:-1] and not best.explains_all:
+            lower = fit_background(patch, orders, first, abs(radians_per_degree))
+            if _overrules(lower, best):
+                best = lower
+    return _checked(best)
 
 
 def fit_drift(patch: Patch, order: int | None, radians_per_degree: float) -> Background:
     """Of the change since the baseline. It starts low, so that diffuse heat is masked."""
     orders = _orders(patch, order, _HIGHEST_DRIFT_ORDER)
-    tolerance = _DRIFT_TOLERANCE * abs(radians_per_degree)
-    return _checked(fit_background(patch, orders, orders[0], tolerance), radians_per_degree)
+    degree = abs(radians_per_degree)
+    return _checked(fit_background(patch, orders, orders[0], degree, _NEGLIGIBLE_MISFIT))
 
 
 def screen(shift: Reals, snr: Reals, radians_per_degree: float) -> None:
@@ -66,6 +82,17 @@ def screen(shift: Reals, snr: Reals, radians_per_degree: float) -> None:
     np.copyto(shift, np.nan, where=snr == 0)
 
 
+def _overrules(lower: Background, higher: Background) -> bool:
+    """Whether `lower` fits the tissue about as closely, yet reads the main blob differently."""
+    heights = np.abs(lower.cells)
+    main = heights > max(np.percentile(heights, 99) / 2, _LOWEST_HEAT)
+    return (
+        lower.misfit <= max(_AS_CLOSE * higher.misfit, _NEGLIGIBLE_MISFIT)
+        and lower.fitted_share >= _MOST_OF_THE_TISSUE
+        and median(np.abs(lower.cells - higher.cells)[main]) > _DISAGREEMENT
+    )
+
+
 def _orders(patch: Patch, given: int | None, ceiling: int) -> range:
     lowest = 1 if given is None else given
     patch.require_order(lowest)
@@ -73,12 +100,11 @@ def _orders(patch: Patch, given: int | None, ceiling: int) -> range:
     return range(lowest, max(lowest, highest) + 1)
 
 
-def _checked(background: Background, radians_per_degree: float) -> Background:
-    misfit = background.misfit / abs(radians_per_degree)
-    if misfit > _MOST_MISFIT:
+def _checked(background: Background) -> Background:
+    if background.misfit > _MOST_MISFIT:
         raise BackgroundModelError(
             f"No smooth background describes this phase: order {background.order} misses it by "
-            f"{misfit:.1f} °C, which would read as false heat. {_REMEDY}"
+            f"{background.misfit:.1f} °C, which would read as false heat. {_REMEDY}"
         )
     if background.fitted_share < _LEAST_FITTED_SHARE:
         raise BackgroundModelError(

@@ -29,15 +29,21 @@ from inbore.thermometry.patch import Patch
 from inbore.thermometry.slope_fit import fit_slopes
 
 _CELLS_ACROSS = 50
-_MOST_ROUNDS = 5
+_MOST_ROUNDS = 7
 _BLOB_PEAK, _BLOB_EXTENT = 4.0, 3.0
 """In standard deviations of the smoothed residual."""
+_LEAST_BLOB = 0.5
+"""°C. Tissue is full of lower ones, and masking them all would leave little to fit."""
 _BLOB_GROWTH = 0.12
 _OUTLIER_SCALE = 3.0
 _FINEST = 1e-4
 """The least noise assumed of a cell, rad."""
 _ORDER_PENALTY = 5.0
 """The fall in chi-squared that a further term must bring."""
+_MOST_FORGONE = 0.7
+"""°C rms that may be left unexplained for the sake of a lower order."""
+_CELLS_PER_MISFIT = 35.0
+"""About how many cells share one feature of tissue's smooth misfit."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +51,14 @@ class Background:
     phases: list[Reals]
     """For each coil, on the patch, rad."""
     order: int
+    cells: Reals
+    """The smoothed residual of each cell, in units of 1 °C."""
     misfit: float
-    """Standard deviation of the smooth residual outside the blobs, beyond noise, rad."""
+    """Standard deviation of the smooth residual outside the blobs, beyond noise, °C."""
+    explains_all: bool
+    """Whether that misfit is lost in the noise."""
     fitted_share: float
-    """Of the voxels offered to the fit, the share outside the blobs."""
+    """Of the voxels offered to the fit, the share outside the blobs or within 1 °C."""
 
     def residual(self, images: Complexes) -> Reals:
         """The wrapped phase that is left, with the coils combined for the least noise."""
@@ -58,29 +68,34 @@ class Background:
         return angle(total)
 
 
-def fit_background(patch: Patch, orders: range, first: int, tolerance: float = 0.0) -> Background:
+def fit_background(
+    patch: Patch, orders: range, first: int, degree: float, tolerance: float = 0.0
+) -> Background:
     """Fit at order `first`, then move to whichever of `orders` the data ask for.
 
-    A higher order must explain more than `tolerance` (rms, rad) to be chosen.
+    `degree` is the size of 1 °C in radians. No higher order is taken to explain less than
+    `tolerance` (°C rms).
     """
     design = patch.design(orders[-1])
-    refit = _Refit(patch, design, first)
+    refit = _Refit(patch, design, first, degree)
     refit.settle(first)
     order = first
     for _ in range(2 * (len(orders) > 1)):
         best = refit.best_order(orders, tolerance)
         if best == order:
             break
-        order = best
+        order, lowered = best, best < order
         refit.settle(order)
-    phases = [design.evaluate(fit) for fit in refit.fits]
-    return Background(phases, order, refit.misfit, refit.fitted_share())
+        if lowered:  # Each step down masks more of the edge, which would excuse another.
+            break
+    return refit.background(design, order)
 
 
 class _Refit:
     """The cells' phases, each coil's coefficients, and the cells that count as background."""
 
-    def __init__(self, patch: Patch, design: Design, order: int) -> None:
+    def __init__(self, patch: Patch, design: Design, order: int, degree: float) -> None:
+        self._degree = degree
         factors = cell_factors(patch.support, _CELLS_ACROSS, design.polynomial.order)
         extras = [cell_means(extra, patch.snr**2, factors) for extra in design.extras]
         self._design = Design(design.polynomial.binned(factors), extras)
@@ -152,14 +167,25 @@ class _Refit:
         counts = [polynomial.terms_up_to(order) + len(self._design.extras) for order in orders]
         forgone = np.array([falls[count:].sum() for count in counts])
         # Smooth misfit is noise that neighbours share, and any term explains more of it by chance.
-        dispersion = 1 + self.misfit**2 / median(self._smooth_variance[self._background])
+        noise = median(self._variance[self._background])
+        dispersion = (noise + self.misfit**2 * _CELLS_PER_MISFIT) / (noise + self.misfit**2)
         cost = forgone + _ORDER_PENALTY * dispersion * len(self._coils) * np.array(counts)
         total_weight = sum(matrix[0, 0] for matrix, _ in self._equations)
-        good_enough = np.flatnonzero(forgone <= tolerance**2 * total_weight)[0]
-        return orders[min(int(cost.argmin()), good_enough)]
+        degrees_forgone = np.sqrt(forgone / max(total_weight, 1e-30)) / self._degree
+        enough, needed = (np.argmax(degrees_forgone <= rms) for rms in (tolerance, _MOST_FORGONE))
+        return orders[np.clip(cost.argmin(), needed, enough)]
 
-    def fitted_share(self) -> float:
-        return np.count_nonzero(self._background) / max(np.count_nonzero(self._offered), 1)
+    def background(self, design: Design, order: int) -> Background:
+        cells = self._smoothed * self._offered / self._degree
+        followed = self._background | (self._offered & (np.abs(cells) < 1))
+        return Background(
+            [design.evaluate(fit) for fit in self.fits],
+            order,
+            cells,
+            self.misfit / self._degree,
+            self.misfit**2 <= 0.25 * median(self._smooth_variance[self._background]),
+            np.count_nonzero(followed) / max(np.count_nonzero(self._offered), 1),
+        )
 
     def _columns(self, order: int) -> Mask:
         columns = np.ones(self._design.size, bool)
@@ -170,11 +196,12 @@ class _Refit:
     def _outside_blobs(self, residuals: list[Reals]) -> Mask:
         """Blobs are judged against the misfit as measured: noise alone is too strict for tissue."""
         mean = residuals[0] if len(residuals) == 1 else np.sum(self._shares * residuals, axis=0)
-        smoothed = smooth(mean * self._precision) / self._smooth_precision
+        self._smoothed = smoothed = smooth(mean * self._precision) / self._smooth_precision
         excess = (smoothed / MEDIAN_OF_NORMAL) ** 2 - self._smooth_variance
         self.misfit = max(median(excess[self._background]), 0.0) ** 0.5
         score = smoothed * self._offered / np.sqrt(self._smooth_variance + self.misfit**2)
-        return self._offered & ~grown_blobs(score, _BLOB_PEAK, _BLOB_EXTENT, _BLOB_GROWTH)
+        seeds = (np.abs(score) > _BLOB_PEAK) & (np.abs(smoothed) > _LEAST_BLOB * self._degree)
+        return self._offered & ~grown_blobs(score, seeds, _BLOB_EXTENT, _BLOB_GROWTH)
 
     def _weigh(self, residuals: list[Reals]) -> None:
         precision = self._background / (self._variance + self.misfit**2)

@@ -22,7 +22,7 @@ from inbore.numerics.regression import (
 from inbore.thermometry.differences import axes_with_steps, difference
 from inbore.thermometry.patch import Patch
 
-_CELLS_ACROSS = 20
+_CELLS_ACROSS = 15
 _ROUNDS = 8
 _OUTLIER_SCALE = 1.5
 

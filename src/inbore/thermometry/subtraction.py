@@ -41,7 +41,7 @@ class Subtraction:
             background = fit(patch, self._options.order, self._radians_per_degree)
             shift, order = background.residual(patch.images), background.order
             drift = background.phases[0]
-            if moved or background.misfit > _MOST_UNSCREENED_MISFIT * abs(self._radians_per_degree):
+            if moved or background.misfit > _MOST_UNSCREENED_MISFIT:
                 status = Status.SCREENED
 
         snr = patch.snr if slab.anatomy.fat is None else patch.snr * ~slab.anatomy.fat[patch.box]
