@@ -2,9 +2,12 @@
 
 T_a T_b = (T_{a+b} + T_{|a-b|}) / 2 for Chebyshev polynomials, so the whole normal matrix of order
 p follows from the weights' moments up to degree 2p: about 4p multiply-adds a voxel, not p^4 / 8.
+T_n(-y) = (-1)^n T_n(y) halves that again: each row is taken with its mirror image, and an axis
+named `parity` keeps the even degrees in y apart from the odd.
 
-`tables` hold T_degree(coordinate) for z, y and x, and `terms` the (z, y, x) degrees of each basis
-function. Loops take BLOCK rows at a time and index without sign, so that they vectorise.
+`tables` hold T_degree for z, y and x, and `terms` the (z, y, x) degrees of each basis function.
+Loops take BLOCK rows at a time, over whole aligned vectors and with unsigned indices, so that
+they vectorise well.
 """
 
 import numpy as np
@@ -13,13 +16,14 @@ from inbore.arrays import Integers, Reals
 from inbore.numerics.jit import kernel
 
 BLOCK = 4
+_VECTOR = 8
 Tables = tuple[Reals, Reals, Reals]
 
 
 @kernel
 def chebyshev_table(first: float, step: float, count: int, degree: int) -> Reals:
-    """T_0 to at least T_degree on evenly spaced points, padded for the blocked loops."""
-    table = np.ones((degree + BLOCK + 1, count))
+    """T_0 to T_degree, and spare degrees for the blocked loops, on evenly spaced points."""
+    table = np.ones((degree + 2 * BLOCK, count))
     for i in range(count):
         table[1, i] = first + step * i
     for n in range(2, len(table)):
@@ -29,83 +33,82 @@ def chebyshev_table(first: float, step: float, count: int, degree: int) -> Reals
 
 
 @kernel
-def _add_product(
-    out: Reals, rows: int, left: Reals, right: Reals, first: int, start: int, stop: int
-) -> None:
-    """out[:rows] += left[:rows, first:first + 4] @ right[first:first + 4], over some columns."""
-    for i in range(0, rows, 2):
-        j = i + 1
-        a0, a1, a2, a3 = left[i, first], left[i, first + 1], left[i, first + 2], left[i, first + 3]
-        b0, b1, b2, b3 = left[j, first], left[j, first + 1], left[j, first + 2], left[j, first + 3]
-        for x in range(np.uint64(start), np.uint64(stop)):
-            r0, r1 = right[first, x], right[first + 1, x]
-            r2, r3 = right[first + 2, x], right[first + 3, x]
-            out[i, x] += a0 * r0 + a1 * r1 + a2 * r2 + a3 * r3
-            out[j, x] += b0 * r0 + b1 * r1 + b2 * r2 + b3 * r3
+def _rounded_up(count: int, multiple: int) -> int:
+    return (count + multiple - 1) // multiple * multiple
 
 
 @kernel
-def _row_coefficients(
-    coefficients: Reals, terms: Integers, tables: Tables, z: int, order: int
-) -> Reals:
-    """(degree in x, y): the polynomial of one variable that each row of a slice sees."""
-    rows = np.zeros((order + BLOCK, tables[1].shape[1]))
+def _add_product(out: Reals, left: Reals, right: Reals, start: int, stop: int) -> None:
+    """out += left @ right for each parity, in columns `start` to `stop`."""
+    for parity in range(2):
+        for k in range(0, right.shape[1], BLOCK):
+            for i in range(out.shape[1]):
+                a, b = left[parity, i, k], left[parity, i, k + 1]
+                c, d = left[parity, i, k + 2], left[parity, i, k + 3]
+                for x in range(np.uint64(start), np.uint64(stop)):
+                    near = a * right[parity, k, x] + b * right[parity, k + 1, x]
+                    far = c * right[parity, k + 2, x] + d * right[parity, k + 3, x]
+                    out[parity, i, x] += near + far
+
+
+@kernel
+def _profiles(coefficients: Reals, terms: Integers, tables: Tables, z: int, order: int) -> Reals:
+    """(parity, degree in y // 2, x): what multiplies each T(y) in slice z."""
+    width = tables[2].shape[1]
+    profiles = np.zeros((2, _rounded_up(order // 2 + 1, BLOCK), _rounded_up(width, _VECTOR)))
     for term in range(len(terms)):
         scale = coefficients[term] * tables[0][terms[term, 0], z]
-        in_y, in_x = terms[term, 1], terms[term, 2]
-        for y in range(rows.shape[1]):
-            rows[in_x, y] += scale * tables[1][in_y, y]
-    return rows
+        parity, row, in_x = terms[term, 1] % 2, terms[term, 1] // 2, terms[term, 2]
+        for x in range(width):
+            profiles[parity, row, x] += scale * tables[2][in_x, x]
+    return profiles
 
 
 @kernel
 def _evaluate_block(
-    out: Reals, left: Reals, rows: Reals, table: Reals, top: int, start: int, stop: int
+    fit: Reals, left: Reals, profiles: Reals, table: Reals, top: int, start: int, stop: int
 ) -> None:
-    for j in range(BLOCK):
-        y = min(top + j, rows.shape[1] - 1)
-        for degree in range(len(rows)):
-            left[j, degree] = rows[degree, y]
-        for x in range(np.uint64(start), np.uint64(stop)):
-            out[j, x] = 0.0
-    for first in range(0, len(rows) - BLOCK + 1, BLOCK):
-        _add_product(out, len(out), left, table, first, start, stop)
+    """Fill `fit` with the even and odd parts of the BLOCK rows from `top`."""
+    for parity in range(2):
+        for j in range(BLOCK):
+            for row in range(left.shape[2]):
+                left[parity, j, row] = table[2 * row + parity, min(top + j, table.shape[1] - 1)]
+            for x in range(np.uint64(start), np.uint64(stop)):
+                fit[parity, j, x] = 0.0
+    _add_product(fit, left, profiles, start, stop)
 
 
 @kernel
 def evaluate(coefficients: Reals, terms: Integers, tables: Tables, order: int) -> Reals:
     depth, height, width = tables[0].shape[1], tables[1].shape[1], tables[2].shape[1]
-    values = np.empty((depth, height, width))
-    block, left = np.empty((BLOCK, width)), np.empty((BLOCK, order + BLOCK))
+    values, half = np.empty((depth, height, width)), (height + 1) // 2
     for z in range(depth):
-        rows = _row_coefficients(coefficients, terms, tables, z, order)
-        for top in range(0, height, BLOCK):
-            _evaluate_block(block, left, rows, tables[2], top, np.int64(0), width)
-            for j in range(min(BLOCK, height - top)):
-                for x in range(width):
-                    values[z, top + j, x] = block[j, x]
+        profiles = _profiles(coefficients, terms, tables, z, order)
+        fit, left = np.empty((2, BLOCK, profiles.shape[2])), np.empty((2, BLOCK, profiles.shape[1]))
+        for top in range(0, half, BLOCK):
+            _evaluate_block(fit, left, profiles, tables[1], top, np.int64(0), profiles.shape[2])
+            for j in range(min(BLOCK, half - top)):
+                for y, sign in ((top + j, 1.0), (height - 1 - top - j, -1.0)):
+                    for x in range(width):
+                        values[z, y, x] = fit[0, j, x] + sign * fit[1, j, x]
     return values
 
 
 @kernel
 def block_spans(weight: Reals) -> Integers:
-    """(z, block, 2): the columns outside which a block of rows has no weight."""
+    """(z, block, 2): the columns outside which a block of rows and its mirror have no weight."""
     depth, height, width = weight.shape
-    spans = np.zeros((depth, (height + BLOCK - 1) // BLOCK, 2), np.int64)
+    spans = np.zeros((depth, _rounded_up((height + 1) // 2, BLOCK) // BLOCK, 2), np.int64)
+    spans[:, :, 0] = width
     for z in range(depth):
-        for block in range(spans.shape[1]):
-            start, stop = width, 0
-            for y in range(block * BLOCK, min(height, (block + 1) * BLOCK)):
-                left, right = 0, width
-                while left < start and weight[z, y, left] == 0:
-                    left += 1
-                while right > stop and weight[z, y, right - 1] == 0:
-                    right -= 1
-                start, stop = left, right
-            if start < stop:  # Whole vectors spare the loops their slow remainders.
-                length = min(width, (stop - start + 7) // 8 * 8)
-                spans[z, block, 0] = min(start, width - length)
-                spans[z, block, 1] = spans[z, block, 0] + length
+        for y in range(height):
+            span = spans[z, min(y, height - 1 - y) // BLOCK]
+            left, right = 0, width
+            while left < span[0] and weight[z, y, left] == 0:
+                left += 1
+            while right > span[1] and weight[z, y, right - 1] == 0:
+                right -= 1
+            span[0], span[1] = left // BLOCK * BLOCK, right
     return spans
 
 
@@ -116,8 +119,8 @@ def _add_slice(moments: Reals, columns: Reals, tables: Tables, z: int) -> None:
     for in_y in range(degrees):
         for in_x in range(degrees - in_y):
             total = 0.0
-            for x in range(columns.shape[1]):
-                total += columns[in_y, x] * tables[2][in_x, x]
+            for x in range(tables[2].shape[1]):
+                total += columns[in_y % 2, in_y // 2, x] * tables[2][in_x, x]
             for in_z in range(len(moments)):
                 moments[in_z, in_y, in_x] += total * tables[0][in_z, z]
 
@@ -155,35 +158,43 @@ def normal_equations(
     `weight_used` unless that is empty.
     """
     depth, height, width = target.shape
-    order_in_z = min(order, depth - 1)
+    half, padded, order_in_z = (height + 1) // 2, _rounded_up(width, _VECTOR), min(order, depth - 1)
     weight_moments = np.zeros((2 * order_in_z + 1, 2 * order + 1, 2 * order + 1))
     residual_moments = np.zeros((order_in_z + 1, order + 1, order + 1))
-    fit, left = np.empty((BLOCK, width)), np.empty((BLOCK, order + BLOCK))
-    weights, residuals = np.zeros((BLOCK, width)), np.zeros((BLOCK, width))
-    in_y = np.empty((2 * order + 2, BLOCK))
-    zero = np.int64(0)
+    fit, in_y = np.empty((2, BLOCK, padded)), np.empty((2, order + 1, BLOCK))
+    weights, residuals = np.zeros((2, BLOCK, padded)), np.zeros((2, BLOCK, padded))
+    robust, least = (1.0, floor) if floor > 0 else (0.0, 1.0)
     for z in range(depth):
-        rows = _row_coefficients(coefficients, terms, tables, z, order)
-        weight_columns = np.zeros((2 * order + 2, width))
-        residual_columns = np.zeros((order + 2, width))
-        for top in range(0, height, BLOCK):
+        profiles = _profiles(coefficients, terms, tables, z, order)
+        left = np.empty((2, BLOCK, profiles.shape[1]))
+        weight_columns = np.zeros((2, order + 1, padded))
+        residual_columns = np.zeros((2, order // 2 + 1, padded))
+        for top in range(0, half, BLOCK):
             start, stop = spans[z, top // BLOCK, 0], spans[z, top // BLOCK, 1]
-            _evaluate_block(fit, left, rows, tables[2], top, start, stop)
+            stop = min(padded, start + _rounded_up(max(stop - start, 0), _VECTOR))
+            _evaluate_block(fit, left, profiles, tables[1], top, start, stop)
             for j in range(BLOCK):
-                y = top + j
-                for degree in range(len(in_y)):
-                    in_y[degree, j] = tables[1][degree, y] if y < height else 0.0
-                if y >= height:
+                y, mirror = top + j, height - 1 - top - j
+                for degree in range(2 * order + 2):
+                    in_y[degree % 2, degree // 2, j] = tables[1][degree, y] if y < half else 0.0
+                if y >= half:
                     continue
-                for x in range(np.uint64(start), np.uint64(stop)):
-                    residual = target[z, y, x] - fit[j, x]
-                    scaled = weight[z, y, x] / (max(abs(residual), floor) if floor > 0 else 1.0)
-                    weights[j, x], residuals[j, x] = scaled, scaled * residual
+                share = 0.5 if y == mirror else 1.0
+                for x in range(np.uint64(start), np.uint64(min(stop, width))):
+                    upper = target[z, y, x] - fit[0, j, x] - fit[1, j, x]
+                    lower = target[z, mirror, x] - fit[0, j, x] + fit[1, j, x]
+                    a, b = max(robust * abs(upper), least), max(robust * abs(lower), least)
+                    both = share / (a * b)  # One division serves the two rows.
+                    above, below = weight[z, y, x] * b * both, weight[z, mirror, x] * a * both
+                    weights[0, j, x], weights[1, j, x] = above + below, above - below
+                    residuals[0, j, x] = above * upper + below * lower
+                    residuals[1, j, x] = above * upper - below * lower
                 if weight_used.size:
-                    for x in range(start, stop):
-                        weight_used[z, y, x] = weights[j, x]
-            _add_product(weight_columns, 2 * order + 1, in_y, weights, zero, start, stop)
-            _add_product(residual_columns, order + 1, in_y, residuals, zero, start, stop)
+                    for x in range(start, min(stop, width)):
+                        even, odd = weights[0, j, x] / (2 * share), weights[1, j, x] / (2 * share)
+                        weight_used[z, y, x], weight_used[z, mirror, x] = even + odd, even - odd
+            _add_product(weight_columns, in_y, weights, start, stop)
+            _add_product(residual_columns, in_y, residuals, start, stop)
         _add_slice(weight_moments, weight_columns, tables, z)
         _add_slice(residual_moments, residual_columns, tables, z)
     projection = np.empty(len(terms))

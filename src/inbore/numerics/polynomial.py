@@ -12,43 +12,24 @@ import numpy as np
 
 from inbore.arrays import Integers, Reals
 from inbore.numerics import moments
-
-
-@dataclass(frozen=True)
-class Axis:
-    """`count` points from `first` in steps of `step`, in units where the box spans -1 to 1."""
-
-    first: float
-    step: float
-    count: int
+from inbore.numerics.jit import kernel
 
 
 @dataclass(frozen=True)
 class PolynomialBasis:
-    """The terms of total degree up to `order`, lowest degree first, sampled on (z, y, x)."""
+    """The terms of total degree up to `order`, lowest first, on a (z, y, x) box from -1 to 1."""
 
-    axes: tuple[Axis, ...]
+    shape: tuple[int, ...]
     order: int
-
-    @classmethod
-    def on_box(cls, shape: Sequence[int], order: int) -> PolynomialBasis:
-        return cls(tuple(Axis(1 / count - 1, 2 / count, count) for count in shape), order)
-
-    @cached_property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(axis.count for axis in self.axes)
 
     @cached_property
     def terms(self) -> Integers:
-        """(term, 3) degrees in z, y and x. An axis of n points takes degrees below n."""
+        """(term, 3) degrees in z, y and x. An axis of n voxels takes degrees below n."""
         return _terms(self.order, tuple(min(self.order, count - 1) for count in self.shape))
 
     @cached_property
     def tables(self) -> moments.Tables:
-        z, y, x = (
-            moments.chebyshev_table(axis.first, axis.step, axis.count, 2 * self.order)
-            for axis in self.axes
-        )
+        z, y, x = (moments.chebyshev_table(1 / n - 1, 2 / n, n, 2 * self.order) for n in self.shape)
         return z, y, x
 
     def terms_up_to(self, order: int) -> int:
@@ -57,29 +38,25 @@ class PolynomialBasis:
     def evaluate(self, coefficients: Reals) -> Reals:
         return moments.evaluate(coefficients, self.terms, self.tables, self.order)
 
-    def binned(self, factors: Sequence[int]) -> PolynomialBasis:
-        """The same functions at the centres of cells of `factors` voxels.
+    def moved_to(self, corner: Sequence[int], shape: Sequence[int]) -> Reals:
+        """The matrix that re-expresses coefficients on a box of `shape` voxels from `corner`."""
+        stretch = np.divide(shape, self.shape)
+        shift = np.divide(corner, self.shape) * 2 + stretch - 1
+        return _substitution(self.terms, _interpolation(self.order), stretch, shift)
+
+    def binned(self, factors: Sequence[int]) -> tuple[PolynomialBasis, Reals]:
+        """The basis on cells of `factors` voxels, and the matrix that takes coefficients there.
 
         Each axis must keep more cells than the order, or be left unbinned.
         """
-        axes = tuple(
-            Axis(axis.first + axis.step * (f - 1) / 2, axis.step * f, -(-axis.count // f))
-            for axis, f in zip(self.axes, factors, strict=True)
-        )
-        return PolynomialBasis(axes, self.order)
+        cells = tuple(-(-n // factor) for n, factor in zip(self.shape, factors, strict=True))
+        covered = [count * factor for count, factor in zip(cells, factors, strict=True)]
+        return PolynomialBasis(cells, self.order), self.moved_to((0, 0, 0), covered)
 
     def difference_operator(self, axis: int) -> Reals:
         """The matrix that takes P's coefficients to those of P(next voxel) - P(this voxel)."""
-        shifts = [0.0, 0.0, 0.0]
-        shifts[axis] = self.axes[axis].step
-        return self.substitution([1.0, 1.0, 1.0], shifts) - np.eye(len(self.terms))
-
-    def substitution(self, scales: Sequence[float], shifts: Sequence[float]) -> Reals:
-        """The matrix that takes the coefficients of P(u) to those of P(scale * u + shift)."""
-        matrix = np.ones((len(self.terms), len(self.terms)))
-        for degrees, scale, shift in zip(self.terms.T, scales, shifts, strict=True):
-            matrix *= _substitution(self.order, scale, shift)[degrees[:, None], degrees]
-        return matrix
+        one_voxel = [int(other == axis) for other in range(3)]
+        return self.moved_to(one_voxel, self.shape) - np.eye(len(self.terms))
 
 
 def term_count(order: int, dimensions: int) -> int:
@@ -94,18 +71,27 @@ def _terms(order: int, highest: tuple[int, ...]) -> Integers:
 
 @cache
 def _interpolation(order: int) -> Reals:
-    """From values at `order` + 1 evenly spaced points to Chebyshev coefficients."""
-    return np.linalg.inv(_at_nodes(order, 1.0, 0.0))
+    """From values at `order` + 1 points, evenly spaced from -1 to 1, to Chebyshev coefficients."""
+    nodes = np.linspace(-1, 1, order + 1)
+    return np.ascontiguousarray(np.linalg.inv(np.polynomial.chebyshev.chebvander(nodes, order)))
 
 
-def _at_nodes(order: int, scale: float, shift: float) -> Reals:
-    table = moments.chebyshev_table(shift - scale, 2 * scale / max(order, 1), order + 1, order)
-    return table[: order + 1].T
-
-
-def _substitution(order: int, scale: float, shift: float) -> Reals:
-    if (scale, shift) == (1.0, 0.0):
-        return np.eye(order + 1)
-    # No degree can rise; rounding must not say otherwise, or a constant would have a slope.
-    matrix = np.triu(_interpolation(order) @ _at_nodes(order, scale, shift), 1)
-    return matrix + np.diag(scale ** np.arange(order + 1))
+@kernel
+def _substitution(terms: Integers, interpolation: Reals, stretch: Reals, shift: Reals) -> Reals:
+    """The matrix that takes the coefficients of P(u) to those of P(stretch * u + shift)."""
+    size = len(interpolation)
+    matrix = np.ones((len(terms), len(terms)))
+    for axis in range(3):
+        step = 2 * stretch[axis] / max(size - 1, 1)
+        values = moments.chebyshev_table(shift[axis] - stretch[axis], step, size, size)
+        # Written out as triangular, or rounding would give a constant a slope.
+        along_axis = np.zeros((size, size))
+        for old in range(size):
+            along_axis[old, old] = stretch[axis] ** old
+            for new in range(old):
+                for node in range(size):
+                    along_axis[new, old] += interpolation[new, node] * values[old, node]
+        for i in range(len(terms)):
+            for j in range(len(terms)):
+                matrix[i, j] *= along_axis[terms[i, axis], terms[j, axis]]
+    return matrix

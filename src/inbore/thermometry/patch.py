@@ -100,7 +100,7 @@ class Patch:
     def design(self, order: int) -> Design:
         """The polynomial, the caller's basis and, last, the fat mask."""
         extras = [*self.anatomy.basis, *(fat.astype(float) for fat in self.tissues[1:])]
-        return Design(PolynomialBasis.on_box(self.support.shape, order), extras)
+        return Design(PolynomialBasis(self.support.shape, order), extras)
 
     def without_basis(self) -> Patch:
         return replace(self, anatomy=replace(self.anatomy, basis=()))

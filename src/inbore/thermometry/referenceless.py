@@ -65,9 +65,8 @@ class Referenceless:
         last = self._last
         if last is None or not np.array_equal(last.design.polynomial.terms, design.polynomial.terms):
             return None
-        old, new = np.array(last.design.polynomial.shape), np.array(design.polynomial.shape)
-        moved = np.array([now.start - then.start for now, then in zip(box, last.box, strict=True)])
-        change = design.polynomial.substitution(list(new / old), list((2 * moved + new) / old - 1))
+        corner = [now.start - then.start for now, then in zip(box, last.box, strict=True)]
+        change = last.design.polynomial.moved_to(corner, design.polynomial.shape)
         terms = len(change)
         return [np.concatenate([change @ a[:terms], a[terms:]]) for a in last.coefficients]
 

@@ -98,7 +98,8 @@ class _Refit:
         self._degree = degree
         factors = cell_factors(patch.support, _CELLS_ACROSS, design.polynomial.order)
         extras = [cell_means(extra, patch.snr**2, factors) for extra in design.extras]
-        self._design = Design(design.polynomial.binned(factors), extras)
+        polynomial, to_cells = design.polynomial.binned(factors)
+        self._design = Design(polynomial, extras, to_cells)
 
         start = patch.design(order)
         self.fits, sums = [], []

@@ -30,7 +30,7 @@ _OUTLIER_SCALE = 1.5
 def fit_slopes(patch: Patch, design: Design) -> list[Reals]:
     """Each coil's coefficients, with the constant term and the fat's at zero."""
     factors = cell_factors(patch.fitted, _CELLS_ACROSS, design.polynomial.order)
-    polynomial = design.polynomial.binned(factors)
+    polynomial, to_cells = design.polynomial.binned(factors)
     parts = [patch.fitted] if patch.anatomy.fat is None else [patch.fitted & t for t in patch.tissues]
     designs = {}
     for axis in axes_with_steps(patch.support.shape):
@@ -38,7 +38,8 @@ def fit_slopes(patch: Patch, design: Design) -> list[Reals]:
             cell_means(difference(extra, axis), _links(parts, axis), factors)
             for extra in design.extras
         ]
-        designs[axis] = Design(polynomial, extras, design.polynomial.difference_operator(axis))
+        operator = to_cells @ design.polynomial.difference_operator(axis)
+        designs[axis] = Design(polynomial, extras, operator)
 
     def observed(image: Complexes, axis: int) -> Observations:
         images = [image if part is patch.support else image * part for part in parts]
