@@ -48,7 +48,9 @@ def estimate(
         if progress:
             progress(maps)
     heat = thermometer.result()
-    _refuse_if_unmapped(heat, baseline_frames if method in ("auto", "baseline") and not alone else 0)
+    _refuse_if_unmapped(
+        heat, baseline_frames if method in ("auto", "baseline") and not alone else 0
+    )
     if alone:
         baseline = Parameter(0, "frames", "the scan has one frame")
         return replace(heat, parameters={**heat.parameters, "baseline_frames": baseline})

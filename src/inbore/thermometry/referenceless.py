@@ -63,7 +63,9 @@ class Referenceless:
     def _carried_over(self, box: Box, design: Design) -> list[Reals] | None:
         """The last frame's background, in this frame's box."""
         last = self._last
-        if last is None or not np.array_equal(last.design.polynomial.terms, design.polynomial.terms):
+        if last is None or not np.array_equal(
+            last.design.polynomial.terms, design.polynomial.terms
+        ):
             return None
         corner = [now.start - then.start for now, then in zip(box, last.box, strict=True)]
         change = last.design.polynomial.moved_to(corner, design.polynomial.shape)

@@ -36,7 +36,9 @@ def reweighted_l1(
         fits = parallel_map(minimise, range(len(coils)))
     last_residuals = None
     for _ in range(options.reweights):
-        residuals = [[part.residual(a) for part in coil] for coil, a in zip(coils, fits, strict=True)]
+        residuals = [
+            [part.residual(a) for part in coil] for coil, a in zip(coils, fits, strict=True)
+        ]
         if options.coils == "joint":
             residuals = [_mean_over_coils(residuals, magnitudes)] * len(coils)
         if options.tolerance:

@@ -31,7 +31,9 @@ def fit_slopes(patch: Patch, design: Design) -> list[Reals]:
     """Each coil's coefficients, with the constant term and the fat's at zero."""
     factors = cell_factors(patch.fitted, _CELLS_ACROSS, design.polynomial.order)
     polynomial, to_cells = design.polynomial.binned(factors)
-    parts = [patch.fitted] if patch.anatomy.fat is None else [patch.fitted & t for t in patch.tissues]
+    parts = (
+        [patch.fitted] if patch.anatomy.fat is None else [patch.fitted & t for t in patch.tissues]
+    )
     designs = {}
     for axis in axes_with_steps(patch.support.shape):
         extras = [

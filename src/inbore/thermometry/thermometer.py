@@ -80,7 +80,9 @@ class _Run:
             temperature[setup.anatomy.fat] = np.nan
         if self._anatomy is None:
             self._anatomy = signal.magnitude.T
-        self._frames.append(FrameMaps(temperature.T, time, tuple(statuses), tuple(orders), problems))
+        self._frames.append(
+            FrameMaps(temperature.T, time, tuple(statuses), tuple(orders), problems)
+        )
         return self._frames[-1]
 
     def result(self) -> Thermometry:

@@ -26,7 +26,9 @@ class Tuning:
     """RMS temperature in the target, °C, for each (order, epsilon) tried."""
 
 
-def tune(series: Series, target: Region, *, method: str = "reweighted-l1", **options: Any) -> Tuning:
+def tune(
+    series: Series, target: Region, *, method: str = "reweighted-l1", **options: Any
+) -> Tuning:
     """The order and epsilon that read `target` nearest to 0 °C in the unheated first frame.
 
     The target is left out of each fit, as heat there would be; otherwise the highest order would

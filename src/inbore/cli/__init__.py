@@ -1,0 +1,45 @@
+"""The `inbore` command. Each command imports its machinery when run, so that help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from inbore.cli import demo, simulate, thermometry
+from inbore.errors import InboreError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command()(thermometry.thermometry)
+app.command()(demo.demo)
+app.add_typer(simulate.app, name="simulate")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"inbore {version('inbore')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _toolkit(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Tools for MRI-guided interventions. Research software, not a medical device."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="inbore")
+    except InboreError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

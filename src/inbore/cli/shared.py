@@ -1,0 +1,45 @@
+"""Options that several commands take, and their parsing."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from inbore.errors import InputError
+
+if TYPE_CHECKING:
+    from inbore.regions import Region
+    from inbore.series import Series
+
+Output = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Folder to write in.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
+
+
+def numbers(text: str, option: str) -> list[float]:
+    try:
+        return [float(item) for item in text.strip("()[] ").replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"{option} takes numbers separated by commas, not {text!r}.") from None
+
+
+def region(
+    series: Series, option: str, file: Path | None, voxels: str | None, mm: str | None
+) -> Region | None:
+    """From whichever of `option`, `option`-voxels and `option`-mm was given."""
+    from inbore.io import read_mask
+    from inbore.regions import VoxelBall, WorldBall
+
+    if sum(form is not None for form in (file, voxels, mm)) > 1:
+        raise InputError(f"Give only one of {option}, {option}-voxels and {option}-mm.")
+    for text, suffix, ball, counts, form in (
+        (voxels, "voxels", VoxelBall, (3, 4), "X,Y,RADIUS or X,Y,Z,RADIUS"),
+        (mm, "mm", WorldBall, (4,), "R,A,S,RADIUS"),
+    ):
+        if text is not None:
+            values = numbers(text, f"{option}-{suffix}")
+            if len(values) not in counts:
+                raise InputError(f"{option}-{suffix} takes {form}, not {text!r}.")
+            return ball(values[:-1], values[-1])
+    return None if file is None else read_mask(file, series)

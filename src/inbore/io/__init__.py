@@ -1,0 +1,6 @@
+"""Files to `Series`, and back."""
+
+from inbore.io.nifti import read_mask, read_volume, write_nifti, write_series
+from inbore.io.reader import read
+
+__all__ = ["read", "read_mask", "read_volume", "write_nifti", "write_series"]

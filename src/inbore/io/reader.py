@@ -1,0 +1,106 @@
+"""`read`: from paths to a `Series`, recording where each value came from."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from inbore.errors import InputError
+from inbore.io import sidecar
+from inbore.io.names import NamedFile, Part, PathLike, find_scans
+from inbore.io.nifti_scan import by_echo, load_images
+from inbore.series import Parameter, Series
+
+
+def read(
+    inputs: PathLike | Iterable[PathLike],
+    *,
+    echo_times: ArrayLike | None = None,
+    field_strength: float | None = None,
+    phase_sign: int | None = None,
+    phase_scale: float | None = None,
+    frame_times: ArrayLike | None = None,
+    frame_interval: float | None = None,
+) -> Series:
+    """Read one scan from a NIfTI file, a folder or a list. Keywords override the sidecars.
+
+    Times are in s, the field in T and `phase_scale` in radians per stored unit. What the files do
+    not say stays None, for the job that needs it to refuse.
+    """
+    files = _one_scan(find_scans([inputs] if isinstance(inputs, str | os.PathLike) else inputs))
+    echoes = by_echo(files)
+    sidecars = {
+        file.path: sidecar.load_sidecar(file) for parts in echoes for file in parts.values()
+    }
+    units = sidecars[echoes[0]["phase"].path].get("Units") if "phase" in echoes[0] else None
+    images = load_images(echoes, units, phase_scale)
+    data = images.data
+
+    found: dict[str, sidecar.Found] = {"affine": (images.affine, "NIfTI header")}
+    for name, given, stated in (
+        ("echo_times", echo_times, lambda: _echo_times(echoes, sidecars)),
+        ("field_strength", field_strength, lambda: sidecar.field_strength(sidecars)),
+        ("phase_sign", phase_sign, lambda: sidecar.phase_sign(sidecars)),
+    ):
+        found[name] = stated() if given is None else (given, "option")
+    times = found["echo_times"][0]
+    if len(echoes) == 1 and np.size(times) == data.shape[3] > 1 and np.unique(times).size > 1:
+        data = data.swapaxes(3, 4)  # One file whose volumes are echoes.
+    found["frame_times"] = _frame_times(frame_times, frame_interval, data.shape[3], sidecars)
+
+    extra: dict[str, Any] = {name: value for name, (value, _) in found.items()}
+    if images.scale:
+        extra["phase_scale"] = Parameter(images.scale.radians, "rad", images.scale.origin)
+    return Series(
+        data,
+        why_no_phase=images.why_no_phase,
+        protocol={
+            key: value for keys in reversed(sidecars.values()) for key, value in keys.items()
+        },
+        origins={name: origin for name, (value, origin) in found.items() if value is not None},
+        source=tuple(sidecars),
+        **extra,
+    )
+
+
+def _one_scan(scans: list[list[NamedFile]]) -> list[NamedFile]:
+    """A scan with phase is preferred, so that maps and masks in its folder are passed over."""
+    with_phase = [scan for scan in scans if {file.part for file in scan} != {"mag"}]
+    with_sidecar = [scan for scan in scans if any(file.sidecars for file in scan)]
+    candidates = with_phase or with_sidecar or scans
+    if len(candidates) != 1:
+        listed = "".join(f"\n  {scan[0].path}" for scan in candidates)
+        raise InputError(f"Found {len(candidates)} scans. Give the files of one.{listed}")
+    return candidates[0]
+
+
+def _echo_times(
+    echoes: Sequence[Mapping[Part, NamedFile]], sidecars: Mapping[Path, Mapping[str, Any]]
+) -> sidecar.Found:
+    times: list[float] = []
+    for parts in echoes:
+        own = {file.path: sidecars[file.path] for file in parts.values()}
+        stated = sidecar.numbers(own, "EchoTime")
+        if not stated:
+            return None, ""
+        times += stated[:1] if len(set(stated)) == 1 else stated
+    return times, "sidecar: EchoTime"
+
+
+def _frame_times(
+    given: ArrayLike | None,
+    interval: float | None,
+    frames: int,
+    sidecars: Mapping[Path, Mapping[str, Any]],
+) -> sidecar.Found:
+    """RepetitionTime and pixdim are never used: they often describe a line, not a frame."""
+    if given is not None:
+        return given, "option"
+    if interval is None:
+        return sidecar.numbers(sidecars, "VolumeTiming"), "sidecar: VolumeTiming"
+    if not interval > 0:
+        raise InputError(f"The frame interval is {interval}. Give a positive number of seconds.")
+    return np.arange(frames) * interval, "option"

@@ -1,0 +1,43 @@
+"""`write`: a result's maps, summary and report, as one step."""
+
+import json
+from pathlib import Path
+
+from inbore.errors import InputError
+from inbore.io import write_nifti
+from inbore.io.folder import staged
+from inbore.io.names import PathLike
+from inbore.report import thermometry as figures
+from inbore.report.page import png, thermometry_page
+from inbore.report.tables import curves_csv, summary
+from inbore.thermometry import Thermometry
+
+THERMOMETRY_FILES = (
+    "temperature_change.nii.gz",
+    "magnitude.nii.gz",
+    "curves.csv",
+    "overview.png",
+    "report.html",
+    "summary.json",
+)
+
+
+def write(result: Thermometry, folder: PathLike, *, overwrite: bool = False) -> Path:
+    """Write the files that the command writes, all or none, and return the report's path.
+
+    An earlier result is replaced only with `overwrite`. Other files in the folder are left alone.
+    """
+    if not isinstance(result, Thermometry):
+        raise InputError(f"write takes a result and then a folder, not {type(result).__name__}.")
+    with staged(folder, THERMOMETRY_FILES, overwrite) as stage:
+        write_nifti(stage / "temperature_change.nii.gz", result.temperature_change, result.affine)
+        write_nifti(stage / "magnitude.nii.gz", result.magnitude, result.affine)
+        overview = png(figures.overview(result))
+        (stage / "overview.png").write_bytes(overview)
+        for name, text in (
+            ("curves.csv", curves_csv(result)),
+            ("report.html", thermometry_page(result, overview)),
+            ("summary.json", json.dumps(summary(result), indent=2, allow_nan=False) + "\n"),
+        ):
+            (stage / name).write_bytes(text.encode())
+    return Path(folder) / "report.html"

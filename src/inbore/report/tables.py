@@ -1,0 +1,64 @@
+"""A thermometry result as plain values: summary.json and curves.csv."""
+
+import csv
+import io
+import math
+from collections import Counter
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from inbore.thermometry import Thermometry
+from inbore.thermometry.patch import Status
+
+FORMAT_VERSION = 1
+
+
+def summary(heat: Thermometry) -> dict[str, Any]:
+    spot, times = heat.hot_spot, heat.frame_times
+    return {
+        "job": "thermometry",
+        "format_version": FORMAT_VERSION,
+        "inbore_version": version("inbore"),
+        "shape": list(heat.temperature_change.shape),
+        "parameters": {name: asdict(parameter) for name, parameter in heat.parameters.items()},
+        "frame_times_s": None if times is None else times.tolist(),
+        "hot_spot": {
+            "peak_c": round(spot.peak, 3) if math.isfinite(spot.peak) else None,
+            "voxel": list(spot.voxel),
+            "frame": spot.frame,
+            "position_ras_mm": spot.position_ras_mm,
+        },
+        "slice_statuses": Counter(status for frame in heat.frames for status in frame.statuses),
+        "doubtful_slices": [
+            {"frame": index, "slice": z, "status": status, "reason": _reason(frame.problems.get(z))}
+            for index, frame in enumerate(heat.frames)
+            for z, status in enumerate(frame.statuses)
+            if status in (Status.SCREENED, Status.UNUSABLE)
+        ],
+    }
+
+
+def curves_csv(heat: Thermometry) -> str:
+    """A row for each frame. A cell with no measurement is empty."""
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(["frame", "time_s", "hot_spot_c", "frame_peak_c", "mapped_voxels", "status"])
+    for index, frame in enumerate(heat.frames):
+        degrees = heat.hot_spot.curve[index], heat.frame_peak[index]
+        table.writerow(
+            [
+                index,
+                None if frame.time is None else round(frame.time, 6),
+                *(f"{value:z.3f}" if math.isfinite(value) else None for value in degrees),
+                np.count_nonzero(np.isfinite(frame.temperature_change)),
+                frame.status,
+            ]
+        )
+    return text.getvalue()
+
+
+def _reason(problem: Exception | None) -> str:
+    return str(problem or "The object moved, or the field changed unevenly, since the baseline.")
