@@ -130,7 +130,9 @@ def thermometry(
         carry_over=carry_over,
         change_penalty=change_penalty,
         coils=coils,
-        tune_target=region(series, "--tune-target", tune_target, tune_target_voxels, tune_target_mm),
+        tune_target=region(
+            series, "--tune-target", tune_target, tune_target_voxels, tune_target_mm
+        ),
         unwrap=unwrap,
         echo=echo,
         alpha=alpha,

@@ -79,7 +79,7 @@ def write_nifti(path: Path, values: NDArray[Any], affine: Reals | None) -> None:
 
 
 def write_series(series: Series, folder: Path, name: str) -> None:
-    """As BIDS-named magnitude and phase, in radians, with sidecars that `read` needs no help for."""
+    """As BIDS-named magnitude and phase, in radians, with all that is known in the sidecars."""
     if series.data.shape[5] > 1:
         raise InputError("NIfTI has no axis for coils. Combine them, or write one at a time.")
     echoes = series.data.shape[4]

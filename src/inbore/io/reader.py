@@ -39,13 +39,12 @@ def read(
     images = load_images(echoes, units, phase_scale)
     data = images.data
 
-    found: dict[str, sidecar.Found] = {"affine": (images.affine, "NIfTI header")}
-    for name, given, stated in (
-        ("echo_times", echo_times, lambda: _echo_times(echoes, sidecars)),
-        ("field_strength", field_strength, lambda: sidecar.field_strength(sidecars)),
-        ("phase_sign", phase_sign, lambda: sidecar.phase_sign(sidecars)),
-    ):
-        found[name] = stated() if given is None else (given, "option")
+    found = {
+        "affine": (images.affine, "NIfTI header"),
+        "echo_times": _given(echo_times) or _echo_times(echoes, sidecars),
+        "field_strength": _given(field_strength) or sidecar.field_strength(sidecars),
+        "phase_sign": _given(phase_sign) or sidecar.phase_sign(sidecars),
+    }
     times = found["echo_times"][0]
     if len(echoes) == 1 and np.size(times) == data.shape[3] > 1 and np.unique(times).size > 1:
         data = data.swapaxes(3, 4)  # One file whose volumes are echoes.
@@ -64,6 +63,10 @@ def read(
         source=tuple(sidecars),
         **extra,
     )
+
+
+def _given(option: object) -> sidecar.Found | None:
+    return None if option is None else (option, "option")
 
 
 def _one_scan(scans: list[list[NamedFile]]) -> list[NamedFile]:

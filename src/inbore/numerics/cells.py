@@ -16,9 +16,13 @@ SMOOTHED_VARIANCE = 70 / 256
 
 def bounding_box(mask: Mask) -> Box:
     """Of a mask that is not empty."""
-    rows = mask.any(axis=2)
-    profiles = rows.any(axis=1), rows.any(axis=0), mask.any(axis=(0, 1))
-    return tuple(slice(int(p.argmax()), len(p) - int(p[::-1].argmax())) for p in profiles)
+    filled = (np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
+    return tuple(slice(int(indices[0]), int(indices[-1]) + 1) for indices in filled)
+
+
+def share(part: Mask, whole: Mask) -> float:
+    """The size of one mask over another's; 0 if both are empty."""
+    return int(np.count_nonzero(part)) / max(int(np.count_nonzero(whole)), 1)
 
 
 def neighbours(axis: int) -> tuple[Box, Box]:

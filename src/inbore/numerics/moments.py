@@ -86,7 +86,7 @@ def evaluate(coefficients: Reals, terms: Integers, tables: Tables, order: int) -
         profiles = _profiles(coefficients, terms, tables, z, order)
         fit, left = np.empty((2, BLOCK, profiles.shape[2])), np.empty((2, BLOCK, profiles.shape[1]))
         for top in range(0, half, BLOCK):
-            _evaluate_block(fit, left, profiles, tables[1], top, np.int64(0), profiles.shape[2])
+            _evaluate_block(fit, left, profiles, tables[1], top, 0, profiles.shape[2])
             for j in range(min(BLOCK, half - top)):
                 for y, sign in ((top + j, 1.0), (height - 1 - top - j, -1.0)):
                     for x in range(width):

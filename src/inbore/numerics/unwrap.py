@@ -109,10 +109,10 @@ def _join(sizes: Integers, steps: Integers) -> tuple[Integers, Integers]:
         starts[steps[step, 3]] += 1
 
     parents, turns = np.arange(len(sizes)), np.zeros(len(sizes), np.int64)
-    for step in cheapest_first:
-        here, turns_here = _root(parents, turns, np.int64(steps[step, 0]))
-        there, turns_there = _root(parents, turns, np.int64(steps[step, 1]))
-        gap = turns_there - turns_here - steps[step, 2]
+    for index in cheapest_first:
+        here, turns_here = _root(parents, turns, steps[index, 0])
+        there, turns_there = _root(parents, turns, steps[index, 1])
+        gap = turns_there - turns_here - steps[index, 2]
         if here > there:
             parents[here], turns[here] = there, gap
         elif here < there:

@@ -74,7 +74,7 @@ class Overlay:
         colour = _COLOURS(self.scale(np.nan_to_num(degrees)))
         opacity = colour[..., 3:]
         measured = opacity * colour[..., :3] + (1 - opacity) * _GREY * grey
-        return np.where(np.isnan(degrees)[..., None], grey * UNMEASURED_TINT, measured)
+        return np.asarray(np.where(np.isnan(degrees)[..., None], grey * UNMEASURED_TINT, measured))
 
     def draw(self, axes: Axes, z: int, frame: int) -> None:
         """With voxel indices on the axes, and the patient's directions where they are known."""
@@ -84,11 +84,9 @@ class Overlay:
         axes.imshow(
             picture, origin="lower", extent=extent, aspect=self.aspect, interpolation="none"
         )
-        towards = ("", "") if self.heat.affine is None else aff2axcodes(self.heat.affine)
-        for name, label, code in zip(
-            "xy", (axes.set_xlabel, axes.set_ylabel), towards, strict=False
-        ):
-            label(f"{name} (voxels{f', towards {code}' if code else ''})")
+        affine = self.heat.affine
+        towards = ["", ""] if affine is None else [f", towards {c}" for c in aff2axcodes(affine)]
+        axes.set(xlabel=f"x (voxels{towards[0]})", ylabel=f"y (voxels{towards[1]})")
 
     def mosaic(self, panels: Sequence[tuple[str, int, int]]) -> Figure:
         """Labelled (label, slice, frame) pictures, as one image so that it draws quickly."""

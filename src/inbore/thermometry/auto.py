@@ -4,6 +4,7 @@ import numpy as np
 
 from inbore.arrays import Reals
 from inbore.errors import BackgroundModelError
+from inbore.numerics.cells import share
 from inbore.numerics.noise import median
 from inbore.numerics.unwrap import unwrap
 from inbore.thermometry.options import Options
@@ -74,7 +75,7 @@ def fit_drift(patch: Patch, order: int | None, radians_per_degree: float) -> Bac
 def screen(shift: Reals, snr: Reals, radians_per_degree: float) -> None:
     """Blank what does not look like heat or has no signal; refuse if that is much of the tissue."""
     blank_implausible(shift, snr, radians_per_degree)
-    blanked = np.count_nonzero(np.isnan(shift)) / max(np.count_nonzero(snr > 0), 1)
+    blanked = share(np.isnan(shift), snr > 0)
     if blanked > _MOST_BLANKED_SHARE:
         raise BackgroundModelError(
             f"{blanked:.0%} of the tissue has phase that is neither background nor heat. {_REMEDY}"

@@ -52,7 +52,7 @@ def estimate(
         heat, baseline_frames if method in ("auto", "baseline") and not alone else 0
     )
     if alone:
-        baseline = Parameter(0, "frames", "the scan has one frame")
+        baseline = Parameter(0, "", "the scan has one frame")
         return replace(heat, parameters={**heat.parameters, "baseline_frames": baseline})
     return heat
 

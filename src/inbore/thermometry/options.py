@@ -44,7 +44,7 @@ class Options:
     method: Method = _option("auto")
     order: int | None = _option(None, _FITTING, limits=(Integral, 0, HIGHEST_ORDER))
     """Total degree of the background. None: `auto` chooses, and the paper's methods take 5."""
-    baseline_frames: int = _option(1, ("auto", "baseline"), "frames", (Integral, 0, inf))
+    baseline_frames: int = _option(1, ("auto", "baseline"), limits=(Integral, 0, inf))
     """How many unheated frames begin the series. With 0, `auto` takes each frame alone."""
     region: Region | None = _option(None)
     """Where to fit and to map. None: wherever there is signal."""

@@ -107,7 +107,7 @@ class Patch:
 
     def highest_order(self, voxels_per_term: int, ceiling: int) -> int:
         """That the fitted voxels can bear; -1 if they cannot bear even a constant."""
-        spare = np.count_nonzero(self.fitted) / voxels_per_term - len(self.anatomy.basis)
+        spare = int(np.count_nonzero(self.fitted)) / voxels_per_term - len(self.anatomy.basis)
         dimensions = 2 + (len(self.support) > 1)
         return sum(term_count(order, dimensions) <= spare for order in range(ceiling + 1)) - 1
 

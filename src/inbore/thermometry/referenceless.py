@@ -42,8 +42,7 @@ class Referenceless:
 
         if self._options.method == "finite-difference":
             fits = _fit_differences(patch, design, phases, weights, self._options, previous)
-            residuals = [phase - design.evaluate(a) for phase, a in zip(phases, fits, strict=True)]
-            residuals = _less_constant(patch, residuals, weights, self._options)
+            residuals = _less_constant(patch, _less(phases, design, fits), weights, self._options)
             shift = wrap(_combined(residuals, magnitudes))
             if self._options.unwrap:
                 shift = unwrap(shift, patch.masked(patch.snr, patch.tissues[0]))[0]
@@ -52,8 +51,7 @@ class Referenceless:
                 pairs = zip(phases, magnitudes, strict=True)
                 phases = [_unwrapped(patch, design, *pair) for pair in pairs]
             fits = _fit_phases(patch, design, phases, weights, self._options, previous)
-            residuals = [phase - design.evaluate(a) for phase, a in zip(phases, fits, strict=True)]
-            shift = _combined(residuals, magnitudes)
+            shift = _combined(_less(phases, design, fits), magnitudes)
 
         if self._options.carry_over:
             self._last = _Fit(patch.box, design, fits)
@@ -109,10 +107,14 @@ def _fit_differences(
     return reweighted_l1(coils, options, previous)
 
 
+def _less(phases: Sequence[Reals], design: Design, fits: Sequence[Reals]) -> list[Reals]:
+    return [phase - design.evaluate(fit) for phase, fit in zip(phases, fits, strict=True)]
+
+
 def _less_constant(
     patch: Patch, residuals: Sequence[Reals], weights: Sequence[Reals], options: Options
 ) -> list[Reals]:
-    """Fit and remove the constant that differencing loses: reweighted L1 with X a column of ones."""
+    """Fit and remove the constant that differencing loses: reweighted L1 on a column of ones."""
     design = patch.without_basis().design(0)
     coils = []
     for residual, weight in zip(residuals, weights, strict=True):
@@ -150,4 +152,4 @@ def _combined(residuals: Sequence[Reals], magnitudes: Sequence[Reals]) -> Reals:
 
 
 def _mean(values: Reals, weight: Reals, where: Mask) -> float:
-    return float(np.sum((values * weight)[where]) / max(np.sum(weight[where]), 1e-30))
+    return float(np.sum((values * weight)[where]) / (np.sum(weight[where]) + 1e-30))

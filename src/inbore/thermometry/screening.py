@@ -63,7 +63,7 @@ def _summit(parents: Integers, rank: int) -> int:
 def _flood(plane: Reals, voxels: Integers) -> Integers:
     """For each of `voxels`, which descend in |value|, the rank of the summit of its hill."""
     width, values = plane.shape[1], plane.ravel()
-    ranks = np.full(plane.size, -1, np.int32)
+    ranks = np.full(plane.size, -1)
     parents = np.arange(len(voxels))
     for rank, voxel in enumerate(voxels):
         ranks[voxel] = rank
@@ -76,7 +76,7 @@ def _flood(plane: Reals, voxels: Integers) -> Integers:
                 continue
             if values[neighbour] * values[voxel] < 0:
                 continue
-            own, other = _summit(parents, rank), _summit(parents, np.int64(ranks[neighbour]))
+            own, other = _summit(parents, rank), _summit(parents, ranks[neighbour])
             higher, lower = min(own, other), max(own, other)
             if abs(values[voxel]) > _SAME_HILL * abs(values[voxels[lower]]):
                 parents[lower] = higher

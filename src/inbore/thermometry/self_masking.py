@@ -13,7 +13,14 @@ import numpy as np
 
 from inbore.arrays import Complexes, Mask, Reals
 from inbore.numerics.blobs import grown_blobs
-from inbore.numerics.cells import SMOOTHED_VARIANCE, cell_factors, cell_means, cell_sums, smooth
+from inbore.numerics.cells import (
+    SMOOTHED_VARIANCE,
+    cell_factors,
+    cell_means,
+    cell_sums,
+    share,
+    smooth,
+)
 from inbore.numerics.noise import MEDIAN_OF_NORMAL, median
 from inbore.numerics.phase import angle, demodulate, wrap
 from inbore.numerics.regression import (
@@ -102,7 +109,8 @@ class _Refit:
         self._design = Design(polynomial, extras, to_cells)
 
         start = patch.design(order)
-        self.fits, sums = [], []
+        self.fits: list[Reals] = []
+        sums = []
         for image, slopes in zip(patch.images, fit_slopes(patch, start), strict=True):
             rotated = demodulate(image, start.evaluate(slopes))
             if patch.anatomy.fat is not None:
@@ -119,7 +127,7 @@ class _Refit:
         self._power = np.abs(total).astype(float)
         common = angle(total)
         unwrapped = unwrap(common, np.sqrt(self._power, dtype=np.float32))[0]
-        self._offered = self._power > 0
+        self._offered: Mask = self._power > 0
         if patch.anatomy.hot_spot is not None:
             self._offered &= cell_sums(patch.anatomy.hot_spot.astype(np.complex64), factors) == 0
         self._background: Mask = self._offered
@@ -174,7 +182,7 @@ class _Refit:
         total_weight = sum(matrix[0, 0] for matrix, _ in self._equations)
         degrees_forgone = np.sqrt(forgone / max(total_weight, 1e-30)) / self._degree
         enough, needed = (np.argmax(degrees_forgone <= rms) for rms in (tolerance, _MOST_FORGONE))
-        return orders[np.clip(cost.argmin(), needed, enough)]
+        return orders[int(np.clip(cost.argmin(), needed, enough))]
 
     def background(self, design: Design, order: int) -> Background:
         cells = self._smoothed * self._offered / self._degree
@@ -185,7 +193,7 @@ class _Refit:
             cells,
             self.misfit / self._degree,
             self.misfit**2 <= 0.25 * median(self._smooth_variance[self._background]),
-            np.count_nonzero(followed) / max(np.count_nonzero(self._offered), 1),
+            share(followed, self._offered),
         )
 
     def _columns(self, order: int) -> Mask:
@@ -207,8 +215,8 @@ class _Refit:
     def _weigh(self, residuals: list[Reals]) -> None:
         precision = self._background / (self._variance + self.misfit**2)
         self._equations = []
-        for coil, share, residual in zip(self._coils, self._shares, residuals, strict=True):
-            weight = share * precision
+        for coil, part, residual in zip(self._coils, self._shares, residuals, strict=True):
+            weight = part * precision
             coil.weight = weight * cauchy_weight(residual * np.sqrt(weight), _OUTLIER_SCALE)
             self._equations.append(coil.normal_equations(np.zeros(self._design.size)))
 

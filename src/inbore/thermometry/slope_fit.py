@@ -45,7 +45,7 @@ def fit_slopes(patch: Patch, design: Design) -> list[Reals]:
 
     def observed(image: Complexes, axis: int) -> Observations:
         images = [image if part is patch.support else image * part for part in parts]
-        steps = np.sum([cell_steps(part, axis, factors) for part in images], 0, np.complex128)
+        steps: Complexes = np.sum([cell_steps(part, axis, factors) for part in images], 0, complex)
         return Observations(designs[axis], np.angle(steps), np.sqrt(np.abs(steps)))
 
     return [_robust_fit([observed(image, axis) for axis in designs]) for image in patch.images]
@@ -53,7 +53,8 @@ def fit_slopes(patch: Patch, design: Design) -> list[Reals]:
 
 def _links(parts: Sequence[Mask], axis: int) -> Reals:
     """1 for each voxel whose next one along `axis` is in the same part."""
-    return np.sum([part & (difference(part.astype(float), axis) == 0) for part in parts], 0, float)
+    linked = [part & (difference(part.astype(float), axis) == 0) for part in parts]
+    return np.asarray(np.sum(linked, axis=0), float)
 
 
 def _robust_fit(slopes: Sequence[Observations]) -> Reals:

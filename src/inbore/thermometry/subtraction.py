@@ -25,7 +25,7 @@ class Subtraction:
         self._radians_per_degree = radians_per_degree
         self._baseline: Slab | None = None
         self._averaged = 0
-        self._last_shift = np.zeros((0, 0, 0))
+        self._last_shift: Reals = np.zeros(0)
 
     def update(self, slab: Slab, is_baseline: bool) -> Shift:
         if self._baseline is None:
