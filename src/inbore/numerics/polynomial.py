@@ -32,9 +32,6 @@ class PolynomialBasis:
         z, y, x = (moments.chebyshev_table(1 / n - 1, 2 / n, n, 2 * self.order) for n in self.shape)
         return z, y, x
 
-    def terms_up_to(self, order: int) -> int:
-        return int(np.count_nonzero(self.terms.sum(axis=1) <= order))
-
     def evaluate(self, coefficients: Reals) -> Reals:
         return moments.evaluate(coefficients, self.terms, self.tables, self.order)
 

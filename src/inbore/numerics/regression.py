@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from inbore.arrays import Integers, Reals
+from inbore.arrays import Integers, Mask, Reals
 from inbore.numerics import moments
 from inbore.numerics.jit import kernel
 from inbore.numerics.polynomial import PolynomialBasis
@@ -28,6 +28,12 @@ class Design:
     @property
     def size(self) -> int:
         return len(self.polynomial.terms) + len(self.extras)
+
+    def columns_up_to(self, order: int) -> Mask:
+        """Those of a lower order's design: its terms, and the extras."""
+        columns = np.ones(self.size, bool)
+        columns[: len(self.polynomial.terms)] = self.polynomial.terms.sum(axis=1) <= order
+        return columns
 
     def evaluate(self, coefficients: Reals) -> Reals:
         values = self.polynomial.evaluate(self.polynomial_part(coefficients))

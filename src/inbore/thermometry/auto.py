@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from inbore.arrays import Reals
+from inbore.arrays import Mask, Reals
 from inbore.errors import BackgroundModelError
 from inbore.numerics.cells import share
 from inbore.numerics.noise import median
 from inbore.numerics.unwrap import unwrap
+from inbore.thermometry.background import Background
 from inbore.thermometry.options import Options
 from inbore.thermometry.patch import Patch, Shift, Slab, Status
-from inbore.thermometry.screening import blank_implausible
-from inbore.thermometry.self_masking import Background, fit_background
+from inbore.thermometry.screening import implausible
+from inbore.thermometry.self_masking import fit_background
 
 _HIGHEST_STATIC_ORDER = 8
 _LOWER_STARTS = (5, 3)
@@ -19,12 +20,13 @@ _MOST_OF_THE_TISSUE = 0.5
 _LOWEST_HEAT, _DISAGREEMENT = 2.0, 0.3
 """°C."""
 _HIGHEST_DRIFT_ORDER = 4
+_FAR_BETTER = 4.0
 _VOXELS_PER_TERM = 50
 _NEGLIGIBLE_MISFIT = 0.2
 """°C rms that is better left than chased by a higher order, which absorbs diffuse heat."""
 _MOST_MISFIT = 2.0
 """°C."""
-_LEAST_FITTED_SHARE = 0.3
+_LEAST_FOLLOWED_SHARE = 0.3
 _MOST_BLANKED_SHARE = 0.4
 
 _REMEDY = (
@@ -45,7 +47,8 @@ class SingleFrame:
         background = fit_static(patch, self._order, self._radians_per_degree)
         snr = patch.masked(patch.snr, patch.tissues[0])
         shift = unwrap(background.residual(patch.images), snr)[0]
-        screen(shift, snr, self._radians_per_degree)
+        doubtful = screen(shift, snr, background, self._radians_per_degree, strict=True)
+        np.copyto(shift, np.nan, where=doubtful | (snr == 0))
         return Shift(patch.box, shift, Status.REFERENCELESS, background.order)
 
 
@@ -66,31 +69,46 @@ def fit_static(patch: Patch, order: int | None, radians_per_degree: float) -> Ba
 
 
 def fit_drift(patch: Patch, order: int | None, radians_per_degree: float) -> Background:
-    """Of the change since the baseline. It starts low, so that diffuse heat is masked."""
+    """Of the change since the baseline.
+
+    It starts low, so that diffuse heat is masked. But a low order can mask a curved drift all
+    round the rim, so a high start is kept if it follows the rim far better.
+    """
     orders = _orders(patch, order, _HIGHEST_DRIFT_ORDER)
     degree = abs(radians_per_degree)
-    return _checked(fit_background(patch, orders, orders[0], degree, _NEGLIGIBLE_MISFIT))
+    best = fit_background(patch, orders, orders[0], degree, _NEGLIGIBLE_MISFIT)
+    rim, inside = best.edge_errors()
+    if best.order < orders[-1] and rim > max(inside, _NEGLIGIBLE_MISFIT):
+        higher = fit_background(patch, orders, orders[-1], degree)
+        if higher.edge_errors()[0] < rim / _FAR_BETTER:
+            best = higher
+    return _checked(best)
 
 
-def screen(shift: Reals, snr: Reals, radians_per_degree: float) -> None:
-    """Blank what does not look like heat or has no signal; refuse if that is much of the tissue."""
-    blank_implausible(shift, snr, radians_per_degree)
-    blanked = share(np.isnan(shift), snr > 0)
-    if blanked > _MOST_BLANKED_SHARE:
+def screen(
+    shift: Reals, snr: Reals, background: Background, radians_per_degree: float, strict: bool
+) -> Mask:
+    """The voxels that do not look like heat; refuses if they are much of the tissue."""
+    unsure = background.unsure_voxels() if strict else None
+    trusted = snr if unsure is None else snr * ~unsure
+    doubtful = implausible(shift, trusted, radians_per_degree, strict)
+    if unsure is not None:
+        doubtful |= unsure & (snr > 0)
+    if (blanked := share(doubtful, snr > 0)) > _MOST_BLANKED_SHARE:
         raise BackgroundModelError(
             f"{blanked:.0%} of the tissue has phase that is neither background nor heat. {_REMEDY}"
         )
-    np.copyto(shift, np.nan, where=snr == 0)
+    return doubtful
 
 
 def _overrules(lower: Background, higher: Background) -> bool:
     """Whether `lower` fits the tissue about as closely, yet reads the main blob differently."""
-    heights = np.abs(lower.cells)
+    heights = np.abs(lower.heights)
     main = heights > max(np.percentile(heights, 99) / 2, _LOWEST_HEAT)
     return (
         lower.misfit <= max(_AS_CLOSE * higher.misfit, _NEGLIGIBLE_MISFIT)
-        and lower.fitted_share >= _MOST_OF_THE_TISSUE
-        and median(np.abs(lower.cells - higher.cells)[main]) > _DISAGREEMENT
+        and lower.followed_share >= _MOST_OF_THE_TISSUE
+        and median(np.abs(lower.heights - higher.heights)[main]) > _DISAGREEMENT
     )
 
 
@@ -107,9 +125,9 @@ def _checked(background: Background) -> Background:
             f"No smooth background describes this phase: order {background.order} misses it by "
             f"{background.misfit:.1f} °C, which would read as false heat. {_REMEDY}"
         )
-    if background.fitted_share < _LEAST_FITTED_SHARE:
+    if background.followed_share < _LEAST_FOLLOWED_SHARE:
         raise BackgroundModelError(
-            f"Only {background.fitted_share:.0%} of the tissue follows a smooth background, too "
+            f"Only {background.followed_share:.0%} of the tissue follows a smooth background, too "
             f"little to carry it under the rest. {_REMEDY}"
         )
     return background

@@ -6,7 +6,7 @@ from inbore.arrays import Mask, Reals
 from inbore.numerics.jit import kernel
 from inbore.thermometry.patch import Slab
 
-_LEAST_MOTION = 0.2
+_LEAST_MOTION = 0.25
 """Voxels."""
 
 

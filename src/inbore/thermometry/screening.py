@@ -1,110 +1,63 @@
-"""Tells heat from phase that the background fit merely failed to follow, and blanks the latter.
+"""Tells heat from phase that the background fit merely failed to follow.
 
-Every excursion of more than a few degrees is a hill (or hollow) of the residual. It is believed
-only if it looks like heat:
+Every excursion of more than a few degrees is a hill, or a hollow, of the residual. Its core is the
+part above half its height. With no baseline, or after motion, a hill is believed only if:
 
-- It peaks inside the tissue. A field from outside is harmonic, and so peaks at the edge.
-- The magnitude changes across its flank no more than heat explains. Fat and vessels change more.
-- It has no lobe of the other sign beside it, as a dipole or a misregistered edge has.
+- tissue surrounds the core, since a field from outside peaks at the edge;
+- the magnitude changes across its flank no more than heat explains, unlike fat's or a vessel's;
+- no lobe of the other sign lies beside it, as one does by a dipole or a misregistered edge.
+
+Against a baseline that still fits, anatomy has cancelled and only a change of field can mislead.
+Then a hill is doubted only if it rises to the object's outline, or lies between opposite lobes.
 """
 
 import numpy as np
 
-from inbore.arrays import Integers, Reals
+from inbore.arrays import Integers, Mask, Reals
+from inbore.numerics.hills import Hills, find_hills
 from inbore.numerics.jit import kernel
 
 _LEAST_EXCURSION = 3.0
 """°C. Lower hills, and those within 4 standard deviations of noise, are left alone."""
 _SAME_HILL = 1 / 3
-"""Two peaks are one hill if the saddle between them is above this share of the lower."""
 _MOST_OPEN_FLANK = 0.2
-_SIGNAL_LOSS = 0.03
-"""The most that heat lowers the log of the magnitude, per °C."""
+_LOSS_WHEN_HOT, _GAIN_WHEN_COLD = 0.02, 0.01
+"""The most that 1 °C changes the log of the magnitude."""
 _SIGNAL_MARGIN = 0.15
-_OPPOSITE_HEIGHT, _OPPOSITE_AREA = 0.3, 0.3
-"""The shares of a hill's height and area from which a neighbour of the other sign is a lobe."""
+_DARK = 0.75
+_LOBE_HEIGHT, _LOBE_AREA = 0.3, 0.2
+"""The shares of a hill's height and core from which a neighbour of the other sign is a lobe."""
 
 
-def blank_implausible(shift: Reals, snr: Reals, radians_per_degree: float) -> None:
-    """Set to NaN the doubtful voxels of a (z, y, x) phase shift, slice by slice.
-
-    `snr` is 0 where there is no measurement, and `shift` must be finite.
-    """
+def implausible(shift: Reals, snr: Reals, radians_per_degree: float, strict: bool) -> Mask:
+    """The doubtful voxels of a finite (z, y, x) phase shift. `snr` is 0 where nothing is measured."""
     foot = _LEAST_EXCURSION / 2 * abs(radians_per_degree)
-    for plane, quality in zip(shift, snr, strict=True):
-        voxels, heights = _above_foot(plane, quality, foot)
-        if len(voxels):
-            highest_first = voxels[np.argsort(-heights)]
-            hills = _flood(plane, highest_first)
-            _blank(plane, quality, highest_first, hills, foot, radians_per_degree)
+    doubtful = np.zeros(shift.shape, bool)
+    for plane, quality, marks in zip(shift, snr, doubtful, strict=True):
+        hills = find_hills(plane, _high_ground(plane, quality, foot), _SAME_HILL)
+        _mark(marks, plane, quality, hills, radians_per_degree, strict)
+    return doubtful
 
 
 @kernel
-def _above_foot(plane: Reals, snr: Reals, foot: float) -> tuple[Integers, Reals]:
-    values, qualities = plane.ravel(), snr.ravel()
-    voxels, heights = np.empty(len(values), np.int64), np.empty(len(values))
-    count = 0
+def _high_ground(plane: Reals, snr: Reals, foot: float) -> Mask:
+    values, qualities, high = plane.ravel(), snr.ravel(), np.empty(plane.size, np.bool_)
     for i in range(len(values)):
-        if abs(values[i]) > foot and abs(values[i]) * qualities[i] > 2:
-            voxels[count], heights[count] = i, abs(values[i])
-            count += 1
-    return voxels[:count], heights[:count]
+        high[i] = (abs(values[i]) > foot) & (abs(values[i]) * qualities[i] > 2)
+    return high.reshape(plane.shape)
 
 
 @kernel
-def _summit(parents: Integers, rank: int) -> int:
-    while parents[rank] != rank:
-        parents[rank] = parents[parents[rank]]
-        rank = parents[rank]
-    return rank
-
-
-@kernel
-def _flood(plane: Reals, voxels: Integers) -> Integers:
-    """For each of `voxels`, which descend in |value|, the rank of the summit of its hill."""
-    width, values = plane.shape[1], plane.ravel()
-    ranks = np.full(plane.size, -1)
-    parents = np.arange(len(voxels))
-    for rank, voxel in enumerate(voxels):
-        ranks[voxel] = rank
-        x = voxel % width
-        for step in (-1, 1, -width, width):
-            neighbour = voxel + step
-            if (step == -1 and x == 0) or (step == 1 and x == width - 1):
-                continue
-            if not 0 <= neighbour < plane.size or ranks[neighbour] < 0:
-                continue
-            if values[neighbour] * values[voxel] < 0:
-                continue
-            own, other = _summit(parents, rank), _summit(parents, ranks[neighbour])
-            higher, lower = min(own, other), max(own, other)
-            if abs(values[voxel]) > _SAME_HILL * abs(values[voxels[lower]]):
-                parents[lower] = higher
-    for rank in range(len(voxels)):
-        parents[rank] = parents[parents[rank]]
-    return parents
-
-
-@kernel
-def _blank(
-    plane: Reals, snr: Reals, voxels: Integers, hills: Integers, foot: float, per_degree: float
+def _mark(
+    marks: Mask, plane: Reals, snr: Reals, hills: Hills, per_degree: float, strict: bool
 ) -> None:
-    values = plane.ravel()
-    starts = np.zeros(len(voxels) + 1, np.int64)
-    for hill in hills:
-        starts[hill + 1] += 1
-    for hill in range(len(voxels)):
-        starts[hill + 1] += starts[hill]
-    by_hill, ends = np.empty(len(voxels), np.int64), starts.copy()
-    for rank, hill in enumerate(hills):
-        by_hill[ends[hill]] = voxels[rank]
-        ends[hill] += 1
-
-    doubtful = np.zeros(len(voxels), np.bool_)
-    for hill, summit in enumerate(voxels):
-        members = by_hill[starts[hill] : starts[hill + 1]]
-        peak = abs(values[summit])
-        if not len(members) or peak < 2 * foot or peak * snr.ravel()[summit] < 4:
+    values, qualities = plane.ravel(), snr.ravel()
+    for hill in range(len(hills.voxels)):
+        if hills.starts[hill] == hills.starts[hill + 1]:
+            continue
+        members = hills.voxels[hills.starts[hill] : hills.starts[hill + 1]]
+        peak = abs(values[members[0]])
+        if peak < _LEAST_EXCURSION * abs(per_degree) or peak * qualities[members[0]] < 4:
             continue
         # A stray voxel may be the summit, so the height is taken a little below it.
         half_height = values[members[len(members) // 10]] / 2
@@ -112,58 +65,73 @@ def _blank(
         while size < len(members) and values[members[size]] / half_height > 1:
             size += 1
         core = members[:size]
-        doubtful[hill] = not _has_thermal_flank(
-            plane, snr, core, half_height, per_degree
-        ) or _has_opposite_lobe(plane, snr, core, half_height)
-    for rank, voxel in enumerate(voxels):
-        if doubtful[hills[rank]]:
-            values[voxel] = np.nan
+        closed, open_, outline, thermal = _flank(plane, snr, core, half_height, per_degree)
+        lobes = _opposite_lobes(plane, snr, hills.labels, core, half_height)
+        if strict:
+            doubtful = open_ > _MOST_OPEN_FLANK * (open_ + closed) or not thermal or lobes > 0
+        else:  # A vial that is warm all through has an outline, but no slope up to it.
+            doubtful = min(outline, closed) > _MOST_OPEN_FLANK * (open_ + closed) or lobes > 1
+        if doubtful:
+            for voxel in members:
+                marks.ravel()[voxel] = True
 
 
 @kernel
-def _has_thermal_flank(
+def _flank(
     plane: Reals, snr: Reals, core: Integers, half_height: float, per_degree: float
-) -> bool:
-    """Whether tissue surrounds the core, with no more change of magnitude than heat explains."""
+) -> tuple[int, int, int, bool]:
+    """Sort the steps out of the core, and judge the magnitude across those that stay in tissue.
+
+    Returns how many lead smoothly down, how many do not, how many of those leave the object for
+    good, and whether heat explains the change of magnitude across most of the first.
+    """
     height, width = plane.shape
-    closed = open_ = 0
-    brightening = warming = noise = 0.0
+    closed = open_ = outline = too_dark = too_bright = 0
     for voxel in core:
         y, x = voxel // width, voxel % width
         for dy, dx in ((0, 1), (0, -1), (1, 0), (-1, 0)):
             j, i, gap = y + dy, x + dx, 0
-            while gap < 3 and 0 <= j < height and 0 <= i < width and snr[j, i] == 0:
+            while 0 <= j < height and 0 <= i < width and snr[j, i] == 0:
                 j, i, gap = j + dy, i + dx, gap + 1
-            in_tissue = 0 <= j < height and 0 <= i < width and snr[j, i] > 0
-            if in_tissue and plane[j, i] / half_height > 1:
+            in_tissue = 0 <= j < height and 0 <= i < width
+            if in_tissue and gap <= 3 and plane[j, i] / half_height > 1:
                 continue  # Still in the core, perhaps past a dead voxel or a fibre.
-            if gap or not in_tissue:
-                open_ += 1
+            if gap or not in_tissue or abs(plane[y, x] - plane[j, i]) > np.pi:
+                open_, outline = open_ + 1, outline + (not in_tissue)
                 continue
             if 0 <= j + dy < height and 0 <= i + dx < width and snr[j + dy, i + dx] > 0:
                 j, i = j + dy, i + dx  # An edge's partial volume spans a voxel.
             closed += 1
-            brightening += np.log(snr[y, x] / snr[j, i])
-            warming += (plane[y, x] - plane[j, i]) / per_degree
-            noise += 1 / snr[y, x]
-    if open_ > _MOST_OPEN_FLANK * (open_ + closed) or not closed:
-        return False
-    margin = _SIGNAL_MARGIN * closed + 3 * noise / np.sqrt(len(core))
-    thermal = -_SIGNAL_LOSS * warming
-    return bool(min(thermal, 0) - margin < brightening < max(thermal, 0) + margin)
+            brightening = np.log(snr[y, x] / snr[j, i])
+            warming = (plane[y, x] - plane[j, i]) / per_degree
+            margin = _SIGNAL_MARGIN + 1 / snr[y, x]
+            too_dark += brightening < -_LOSS_WHEN_HOT * max(warming, 0) - margin
+            too_bright += brightening > -_GAIN_WHEN_COLD * min(warming, 0) + margin
+    return closed, open_, outline, 2 * max(too_dark, too_bright) <= closed
 
 
 @kernel
-def _has_opposite_lobe(plane: Reals, snr: Reals, core: Integers, half_height: float) -> bool:
+def _opposite_lobes(
+    plane: Reals, snr: Reals, labels: Integers, core: Integers, half_height: float
+) -> int:
+    """How many hills of the other sign have a sizeable part within a radius of the core.
+
+    Dark voxels do not count: they are a vessel or a ventricle, which says nothing of the field.
+    """
     height, width = plane.shape
-    top, bottom, left, right = height, 0, width, 0
+    top, bottom, left, right, dark = height, 0, width, 0, 0.0
     for voxel in core:
+        dark += _DARK * snr.ravel()[voxel] / len(core)
         top, bottom = min(top, voxel // width), max(bottom, voxel // width)
         left, right = min(left, voxel % width), max(right, voxel % width)
     reach = 2 + int(np.sqrt(len(core) / np.pi))
-    opposite = 0
+    areas = {-1: 0}
     for y in range(max(0, top - reach), min(height, bottom + reach + 1)):
         for x in range(max(0, left - reach), min(width, right + reach + 1)):
-            if -plane[y, x] / half_height > 2 * _OPPOSITE_HEIGHT:
-                opposite += abs(plane[y, x]) * snr[y, x] > 3
-    return opposite > _OPPOSITE_AREA * len(core)
+            opposite = -plane[y, x] / half_height > 2 * _LOBE_HEIGHT
+            if opposite and labels[y, x] >= 0 and snr[y, x] > dark:
+                areas[labels[y, x]] = areas.get(labels[y, x], 0) + 1
+    lobes = 0
+    for area in areas.values():
+        lobes += area > max(_LOBE_AREA * len(core), 1)
+    return lobes

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from inbore.arrays import Complexes, Mask, Reals
+from inbore.errors import BackgroundModelError
+from inbore.numerics.cells import share
 from inbore.numerics.jit import kernel
 from inbore.numerics.phase import TURN, angle, wrap
 from inbore.numerics.unwrap import unwrap
@@ -13,8 +15,10 @@ from inbore.thermometry.motion import has_moved
 from inbore.thermometry.options import Options
 from inbore.thermometry.patch import Patch, Shift, Slab, Status
 
-_MOST_UNSCREENED_MISFIT = 0.5
+_MOST_TRUSTED_MISFIT = 0.5
 """°C."""
+_FEW_VOXELS, _MANY_VOXELS = 0.002, 0.1
+"""Shares of the tissue."""
 
 
 class Subtraction:
@@ -32,31 +36,42 @@ class Subtraction:
             return self._begin(slab, is_baseline)
         baseline = self._baseline
         patch = self._difference(slab, baseline).patch()
-        status, order, drift = Status.SUBTRACTED, None, None
+        snr = patch.snr if slab.anatomy.fat is None else patch.snr * ~slab.anatomy.fat[patch.box]
+        last = self._last_shift[patch.box]
+        status = Status.BASELINE if is_baseline else Status.SUBTRACTED
         if self._options.method == "baseline":
+            background, blank = None, snr == 0
             shift = angle(patch.images[0])
+            shift = _follow(shift, snr, last) if self._options.unwrap else shift
+        elif has_moved(baseline, slab):
+            return self._after_motion(patch, snr)
         else:
-            moved = has_moved(baseline, slab)
-            fit = fit_static if moved else fit_drift
-            background = fit(patch, self._options.order, self._radians_per_degree)
-            shift, order = background.residual(patch.images), background.order
-            drift = background.phases[0]
-            if moved or background.misfit > _MOST_UNSCREENED_MISFIT:
+            background = fit_drift(patch, self._options.order, self._radians_per_degree)
+            shift = _follow(background.residual(patch.images), snr, last)
+            strict = background.misfit > _MOST_TRUSTED_MISFIT
+            doubtful = screen(shift, snr, background, self._radians_per_degree, strict)
+            blank = doubtful | (snr == 0)
+            if strict or share(doubtful, patch.support) > _FEW_VOXELS:
                 status = Status.SCREENED
 
-        snr = patch.snr if slab.anatomy.fat is None else patch.snr * ~slab.anatomy.fat[patch.box]
-        if status is Status.SCREENED:
-            # The last frame's heat may be elsewhere now, and this one's must not guide the next.
-            shift = unwrap(shift, snr)[0]
-            screen(shift, snr, self._radians_per_degree)
-            return Shift(patch.box, shift, status, order)
-        if self._options.unwrap:
-            shift = _follow(shift, snr, self._last_shift[patch.box])
-            np.copyto(self._last_shift[patch.box], shift, where=snr > 0)
-        if is_baseline:
-            self._average(slab, baseline, patch, drift)
-        np.copyto(shift, np.nan, where=snr == 0)
-        return Shift(patch.box, shift, Status.BASELINE if is_baseline else status, order)
+        np.copyto(last, shift, where=~blank)
+        if status is Status.BASELINE:
+            self._average(slab, baseline, patch, background and background.phase(0))
+        np.copyto(shift, np.nan, where=blank)
+        return Shift(patch.box, shift, status, background and background.order)
+
+    def _after_motion(self, patch: Patch, snr: Reals) -> Shift:
+        """The last frame's heat may be elsewhere now, and this one's must not guide the next."""
+        background = fit_static(patch, self._options.order, self._radians_per_degree)
+        shift = unwrap(background.residual(patch.images), snr)[0]
+        doubtful = screen(shift, snr, background, self._radians_per_degree, strict=True)
+        if background.misfit > _MOST_TRUSTED_MISFIT or share(doubtful, snr > 0) > _MANY_VOXELS:
+            raise BackgroundModelError(
+                "The object has moved since the baseline, which would read as false heat. Map "
+                "each frame alone (--baseline-frames 0) in a region of one smooth tissue."
+            )
+        np.copyto(shift, np.nan, where=doubtful | (snr == 0))
+        return Shift(patch.box, shift, Status.SCREENED, background.order)
 
     def _begin(self, slab: Slab, is_baseline: bool) -> Shift:
         if not is_baseline:  # A later frame may already be hot.
