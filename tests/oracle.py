@@ -38,3 +38,21 @@ def phase_shift(unwrapped, magnitude, mask, order, **settings):
     fit = reweighted_l1(design, unwrapped[mask], magnitude[mask], **settings)
     shift[mask] = unwrapped[mask] - design @ fit
     return shift
+
+
+def finite_difference_shift(phase, magnitude, mask, order):
+    """Eq. 5 on a 2D wrapped phase, then the constant term. Wrapped, and NaN outside the mask."""
+    basis = np.zeros((*mask.shape, (order + 1) * (order + 2) // 2 - 1))
+    basis[mask] = design_matrix(mask, order)[:, 1:]
+    rows, targets, weights = [], [], []
+    for here, ahead in (np.s_[:-1, :], np.s_[1:, :]), (np.s_[:, :-1], np.s_[:, 1:]):
+        linked = mask[here] & mask[ahead]
+        rows.append((basis[ahead] - basis[here])[linked])
+        targets.append(np.angle(np.exp(1j * (phase[ahead] - phase[here])))[linked])
+        weights.append(np.sqrt(magnitude[ahead] * magnitude[here])[linked])
+    slopes = reweighted_l1(*map(np.concatenate, (rows, targets, weights)))
+    left = np.exp(1j * (phase - basis @ slopes))[mask]
+    left = np.angle(left / np.sum(left * magnitude[mask]))
+    shift = np.full(mask.shape, np.nan)
+    shift[mask] = left - reweighted_l1(np.ones((len(left), 1)), left, magnitude[mask])
+    return shift

@@ -82,4 +82,56 @@ def disc(
     peak = np.pi / abs(RADIANS_PER_DEGREE) if peak is None else peak
     heat = peak * spot_profile(place.real, place.imag, area, shape)
     image = mask * np.exp(1j * (background + heat * RADIANS_PER_DEGREE))
-    return Disc(image + noise(rng, mask.shape, snr), mask, background, heat)
+    stored = (image + noise(rng, mask.shape, snr)).astype(np.complex64)
+    return Disc(stored.astype(complex), mask, background, heat)
+
+
+class Gel:
+    """A disc with a fixed background, on which a test puts its own heat, phase and magnitude."""
+
+    def __init__(self, seed=0, size=96, order=4):
+        self.rng = np.random.default_rng(seed)
+        self.x, self.y = coordinates(size)
+        self.mask = self.x**2 + self.y**2 <= RADIUS**2
+        self.background = random_polynomial(self.rng, self.x, self.y, order)
+
+    def spot(self, peak=20.0, width=0.1, at=(0.25, -0.1)):
+        return peak * np.exp(-(self.distance(at) ** 2) / (2 * width**2))
+
+    def distance(self, at):
+        return np.hypot(self.x - at[0], self.y - at[1])
+
+    def dipole(self, at=(-0.45, 0.1)):
+        """The phase round a gas bubble, and the magnitude that leaves the bubble out."""
+        outside = self.distance(at) > 0.05
+        lobes = (self.x - at[0]) ** 2 - (self.y - at[1]) ** 2
+        return outside * 0.012 * lobes / np.maximum(self.distance(at), 0.05) ** 4, outside
+
+    def image(self, heat=0.0, phase=0.0, magnitude=1.0, snr=40.0):
+        clean = np.exp(1j * (self.background + phase + RADIANS_PER_DEGREE * heat))
+        return magnitude * self.mask * clean + noise(self.rng, self.mask.shape, snr)
+
+    def through_coils(self, heat=0.0, phase=0.0, count=4, snr=40.0):
+        """(x, y, coil). The coils' phases cancel, so their plain sum is useless."""
+        images = []
+        for turn in np.arange(count) * 2 * np.pi / count:
+            cos, sin = np.cos(turn), np.sin(turn)
+            own = turn + 2 * (self.x * sin - self.y * cos)
+            shading = np.exp(-(self.distance((cos, sin)) ** 2) / 2)
+            images.append(self.image(heat, phase + own, shading, snr))
+        return np.stack(images, axis=-1)
+
+
+def timed(*images, **known):
+    return series_of(
+        np.stack(images), " ".join(["time x y", "coil" * (images[0].ndim > 2)]), **known
+    )
+
+
+def last_map(result):
+    return result.temperature_change[:, :, 0, -1]
+
+
+def rms(values):
+    """NaN if any value is."""
+    return float(np.sqrt(np.mean(np.square(values))))

@@ -13,7 +13,7 @@ from inbore.arrays import Complexes, Reals
 from inbore.errors import InputError, MissingParameterError
 
 AXES = ("x", "y", "z", "time", "echo", "coil")
-LONGEST_ECHO_TIME = 0.5
+SHORTEST_ECHO_TIME, LONGEST_ECHO_TIME = 1e-4, 0.5
 STRONGEST_FIELD = 30.0
 
 _REMEDIES = {
@@ -189,7 +189,7 @@ def _checked_echo_times(values: ArrayLike | None, echoes: int) -> Reals | None:
     if values is None:
         return None
     times = _numbers(values, echoes, "echo times", "Give one for each echo.")
-    if times.min() <= 0 or times.max() > LONGEST_ECHO_TIME:
+    if times.min() < SHORTEST_ECHO_TIME or times.max() > LONGEST_ECHO_TIME:
         raise InputError(
             f"An echo time of {times.tolist()} s is implausible. EchoTime and echo_times are in "
             "seconds (20 ms is 0.02); --te-ms takes milliseconds."

@@ -32,6 +32,11 @@ def estimate(
     >>> round(heat.hot_spot.peak)
     20
     """
+    if not isinstance(series, Series):
+        raise InputError(
+            f"estimate takes a Series, not {type(series).__name__}. Make one with inbore.read or "
+            "inbore.Series.from_array."
+        )
     alone = method == "auto" and series.frame_count == baseline_frames == 1
     thermometer = Thermometer(
         method=method, order=order, baseline_frames=0 if alone else baseline_frames, **options

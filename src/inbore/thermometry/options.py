@@ -81,6 +81,12 @@ class Options:
     min_snr: float = _option(6.0, limits=(Real, 0, inf))
     """Voxels with a lower signal-to-noise ratio are NaN."""
 
+    @classmethod
+    def of(cls, **given: Any) -> Options:
+        if unknown := sorted(given.keys() - _FIELDS.keys()):
+            raise InputError(f"Unknown option {unknown[0]}. Choose from {', '.join(_FIELDS)}.")
+        return cls(**given)
+
     def __post_init__(self) -> None:
         for name, choices in (("method", _ALL), ("coils", get_args(CoilRule))):
             if getattr(self, name) not in choices:

@@ -66,6 +66,11 @@ class Slab:
                 "No voxel of the region stands clear of the noise. Check the images and the "
                 "region, or lower --min-snr."
             )
+        if self.anatomy.fat is not None and not (self.support & ~self.anatomy.fat).any():
+            raise RegionError(
+                "The fat mask covers all the tissue, and fat shows no temperature. Check that the "
+                "mask is not inverted."
+            )
         box = bounding_box(self.support)
         corner = (box[0].start, box[1].start, box[2].start)
         support = np.ascontiguousarray(self.support[box])
@@ -75,7 +80,7 @@ class Slab:
 
 @dataclass(frozen=True)
 class Patch:
-    """The box round a slab's support. Images are in units of the noise, and 0 off the support."""
+    """The box round a slab's support. Images are roughly in units of noise, and 0 off it."""
 
     box: Box
     images: Complexes
@@ -139,12 +144,12 @@ def _cut(
     depth, height, width = support.shape
     cut = np.empty((len(images), depth, height, width), np.complex64)
     snr = np.empty(support.shape, np.float32)
-    gain, zero = np.float32(scale), np.float32(0)
+    gain, zero = np.float32(2 ** np.rint(np.log2(scale))), np.float32(0)  # Rounds nothing.
     for z in range(depth):
         for y in range(height):
             sizes = magnitude[corner[0] + z, corner[1] + y, corner[2] :]
             for x in range(width):
-                snr[z, y, x] = sizes[x] * gain if support[z, y, x] else zero
+                snr[z, y, x] = sizes[x] * np.float32(scale) if support[z, y, x] else zero
             for coil in range(len(images)):
                 row = images[coil, corner[0] + z, corner[1] + y, corner[2] :]
                 for x in range(width):

@@ -7,7 +7,7 @@ import numpy as np
 
 from inbore.arrays import Mask, Reals
 from inbore.numerics.cells import Box
-from inbore.numerics.phase import TURN, angle, wrap
+from inbore.numerics.phase import TURN, wrap
 from inbore.numerics.regression import Design, Observations, least_squares
 from inbore.numerics.unwrap import unwrap
 from inbore.thermometry.differences import wrapped_differences
@@ -35,9 +35,10 @@ class Referenceless:
         patch = slab.patch()
         patch.require_order(self._order)
         design = patch.design(self._order)
-        phases = [angle(image) for image in patch.images]
-        magnitudes = [patch.snr] if len(phases) == 1 else list(np.abs(patch.images))
-        weights = [np.multiply(size, patch.fitted, dtype=float) for size in magnitudes]
+        # In full precision: dividing by residuals near zero magnifies any rounding.
+        real, imag = patch.images.real.astype(float), patch.images.imag.astype(float)
+        phases, magnitudes = list(np.arctan2(imag, real)), list(np.sqrt(real**2 + imag**2))
+        weights = [magnitude * patch.fitted for magnitude in magnitudes]
         previous = self._carried_over(patch.box, design)
 
         if self._options.method == "finite-difference":
@@ -129,7 +130,7 @@ def _unwrapped(patch: Patch, design: Design, phase: Reals, magnitude: Reals) -> 
     """Unwrap water and fat apart; turn separate pieces of each to meet one smooth background."""
     whole = np.zeros(phase.shape)
     for tissue in patch.tissues:
-        unwrapped, pieces = unwrap(phase, patch.masked(magnitude, tissue))
+        unwrapped, pieces = unwrap(phase, patch.masked(magnitude, tissue).astype(np.float32))
         if pieces.max() > 0:
             slopes = wrapped_differences(design, phase, magnitude * (pieces >= 0), pieces)
             residual = unwrapped - design.evaluate(least_squares(slopes))

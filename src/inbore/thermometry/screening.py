@@ -30,7 +30,7 @@ _LOBE_HEIGHT, _LOBE_AREA = 0.3, 0.2
 
 
 def implausible(shift: Reals, snr: Reals, radians_per_degree: float, strict: bool) -> Mask:
-    """The doubtful voxels of a finite (z, y, x) phase shift. `snr` is 0 where nothing is measured."""
+    """The doubtful voxels of a finite (z, y, x) phase shift. `snr` is 0 off the tissue."""
     foot = _LEAST_EXCURSION / 2 * abs(radians_per_degree)
     doubtful = np.zeros(shift.shape, bool)
     for plane, quality, marks in zip(shift, snr, doubtful, strict=True):

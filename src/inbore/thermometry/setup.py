@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -101,10 +102,8 @@ class Setup:
         if frame is self.first:
             return
         frame.require(*_SCALING_FIELDS)
-        for name, now, then in (
-            ("shape", frame.data.shape, self.first.data.shape),
-            *((name, getattr(frame, name), getattr(self.first, name)) for name in _SCALING_FIELDS),
-        ):
+        for name in ("data.shape", "affine", *_SCALING_FIELDS):
+            now, then = map(attrgetter(name), (frame, self.first))
             if not np.array_equal(now, then):
                 raise InputError(
                     f"This frame's {name} is {now}, but the first frame's is {then}. "

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from inbore.arrays import Complexes, Mask, Reals
-from inbore.errors import BackgroundModelError
+from inbore.errors import BackgroundModelError, RegionError
 from inbore.numerics.cells import share
 from inbore.numerics.jit import kernel
-from inbore.numerics.phase import TURN, angle, wrap
+from inbore.numerics.phase import angle
 from inbore.numerics.unwrap import unwrap
 from inbore.thermometry.auto import fit_drift, fit_static, screen
+from inbore.thermometry.history import History
 from inbore.thermometry.motion import has_moved
 from inbore.thermometry.options import Options
 from inbore.thermometry.patch import Patch, Shift, Slab, Status
@@ -29,7 +30,7 @@ class Subtraction:
         self._radians_per_degree = radians_per_degree
         self._baseline: Slab | None = None
         self._averaged = 0
-        self._last_shift: Reals = np.zeros(0)
+        self._history = History((0, 0, 0))
 
     def update(self, slab: Slab, is_baseline: bool) -> Shift:
         if self._baseline is None:
@@ -37,24 +38,25 @@ class Subtraction:
         baseline = self._baseline
         patch = self._difference(slab, baseline).patch()
         snr = patch.snr if slab.anatomy.fat is None else patch.snr * ~slab.anatomy.fat[patch.box]
-        last = self._last_shift[patch.box]
-        status = Status.BASELINE if is_baseline else Status.SUBTRACTED
+        status, blank = Status.BASELINE if is_baseline else Status.SUBTRACTED, snr == 0
+        background = None
         if self._options.method == "baseline":
-            background, blank = None, snr == 0
             shift = angle(patch.images[0])
-            shift = _follow(shift, snr, last) if self._options.unwrap else shift
         elif has_moved(baseline, slab):
             return self._after_motion(patch, snr)
         else:
             background = fit_drift(patch, self._options.order, self._radians_per_degree)
-            shift = _follow(background.residual(patch.images), snr, last)
-            strict = background.misfit > _MOST_TRUSTED_MISFIT
-            doubtful = screen(shift, snr, background, self._radians_per_degree, strict)
-            blank = doubtful | (snr == 0)
-            if strict or share(doubtful, patch.support) > _FEW_VOXELS:
-                status = Status.SCREENED
+            shift = background.residual(patch.images)
 
-        np.copyto(last, shift, where=~blank)
+        if self._options.unwrap:
+            shift, lone_steps = self._history.follow(shift, snr, patch.box)
+            if background:
+                strict = background.misfit > _MOST_TRUSTED_MISFIT
+                doubtful = screen(shift, snr, background, self._radians_per_degree, strict)
+                blank |= doubtful
+                if strict or share(doubtful, patch.support) > _FEW_VOXELS:
+                    status = Status.SCREENED
+            blank = self._history.record(shift, lone_steps, blank, patch.box)
         if status is Status.BASELINE:
             self._average(slab, baseline, patch, background and background.phase(0))
         np.copyto(shift, np.nan, where=blank)
@@ -75,11 +77,14 @@ class Subtraction:
 
     def _begin(self, slab: Slab, is_baseline: bool) -> Shift:
         if not is_baseline:  # A later frame may already be hot.
-            slab = replace(slab, support=np.zeros_like(slab.support))
+            raise RegionError(
+                "The baseline has no signal in the region. Check the first frames and the "
+                "region, or lower --min-snr."
+            )
         patch = slab.patch()
         images = np.nan_to_num(slab.images, nan=0, posinf=0, neginf=0)
         self._baseline, self._averaged = replace(slab, images=images), 1
-        self._last_shift = np.zeros(slab.support.shape)
+        self._history = History(slab.support.shape)
         return Shift(patch.box, np.where(patch.support, 0.0, np.nan), Status.BASELINE)
 
     def _difference(self, slab: Slab, baseline: Slab) -> Slab:
@@ -122,32 +127,3 @@ def _conjugate_product(
             total *= 1 / np.sqrt(variance)
             change[i], snr[i] = total, np.sqrt(total.real**2 + total.imag**2)
     return change.reshape(support.shape), snr.reshape(support.shape)
-
-
-def _follow(wrapped: Reals, snr: Reals, last: Reals) -> Reals:
-    """Unwrap in time. The step since the last frame is itself unwrapped in space."""
-    step = unwrap(wrap(wrapped - last), snr)[0]
-    shift = last + step
-    _settle_lone_steps(shift, step, snr)
-    return shift
-
-
-@kernel
-def _settle_lone_steps(shift: Reals, step: Reals, snr: Reals) -> None:
-    """Give a voxel that jumps unlike its neighbours the turn that is nearest to theirs.
-
-    Flowing blood has a new phase in each frame, and would otherwise wander off turn by turn.
-    """
-    depth, height, width = shift.shape
-    for z in range(depth):
-        for y in range(height):
-            for x in range(width):
-                if abs(step[z, y, x]) < np.pi / 2:
-                    continue
-                calm, level = 0, 0.0
-                for j in range(max(0, y - 1), min(height, y + 2)):
-                    for i in range(max(0, x - 1), min(width, x + 2)):
-                        if snr[z, j, i] > 0 and abs(step[z, j, i]) < abs(step[z, y, x]) / 8:
-                            calm, level = calm + 1, level + shift[z, j, i]
-                if calm:
-                    shift[z, y, x] += TURN * np.rint((level / calm - shift[z, y, x]) / TURN)

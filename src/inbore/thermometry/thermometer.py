@@ -23,7 +23,7 @@ class Thermometer:
     """Turns frames into temperature maps as they arrive. The keywords are those of `Options`."""
 
     def __init__(self, **options: Any) -> None:
-        self._options = Options(**options)
+        self._options = Options.of(**options)
         self._run: _Run | None = None
 
     def update(self, frame: Series) -> FrameMaps:

@@ -35,7 +35,7 @@ def tune(
     always win. An order or epsilon among the `options` is kept.
     """
     given: dict[str, Any] = {"method": method, "hot_spot": target, **options}
-    return tuned(series.frame(0), Options(tune_target=target, **given))
+    return tuned(series.frame(0), Options.of(tune_target=target, **given))
 
 
 def tuned(first: Series, options: Options) -> Tuning:

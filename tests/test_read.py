@@ -1,0 +1,232 @@
+"""NIfTI files and their sidecars."""
+
+import json
+from itertools import permutations
+
+import nibabel
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import inbore
+from inbore import Series, WorldBall
+from inbore.errors import InputError, MissingParameterError, RegionError
+from inbore.io import write_series
+from inbore.series import AXES
+
+from scenes import noise
+
+DATA = 100 * noise(np.random.default_rng(0), (14, 12, 3, 2), 1)
+AFFINE = np.array([[0, -1.5, 0.2, 30], [1.5, 0, 0, -12], [0, 0.1, 4, 7], [0, 0, 0, 1]])
+SIDECAR = {"EchoTime": 0.02, "MagneticFieldStrength": 3, "Manufacturer": "SIEMENS"}
+
+
+def save(folder, name, values, affine=AFFINE, **sidecar):
+    values = values.astype(np.complex64 if np.iscomplexobj(values) else np.float32)
+    nibabel.save(nibabel.Nifti1Image(values, affine), folder / f"{name}.nii.gz")
+    (folder / f"{name}.json").write_text(json.dumps(SIDECAR | sidecar))
+    return folder / f"{name}.nii.gz"
+
+
+def save_pair(folder, names=("s_part-mag", "s_part-phase"), phase=None, **sidecar):
+    save(folder, names[0], np.abs(DATA), **sidecar)
+    save(folder, names[1], np.angle(DATA) if phase is None else phase, **sidecar)
+
+
+def assert_is_the_data(series):
+    assert series.data.dtype == np.complex64
+    assert_allclose(series.data[..., 0, 0], DATA, rtol=2e-3)
+    assert_allclose(series.affine, AFFINE, atol=1e-6)
+
+
+@given(st.permutations(range(6)))
+def test_from_array_takes_the_axes_in_any_order(order):
+    data = noise(np.random.default_rng(1), (2, 3, 4, 5, 6, 7), 1).astype(np.complex64)
+    series = Series.from_array(data.transpose(order), " ".join(AXES[axis] for axis in order))
+    assert_array_equal(series.data, data)
+    assert series.phase_sign is None
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("s_part-mag_bold", "s_part-phase_bold"),
+        ("gre", "gre_ph"),
+        ("mag", "phase"),
+        ("Scan 1 Magnitude", "Scan 1 Phase"),
+    ],
+)
+def test_magnitude_and_phase_are_paired_by_name(tmp_path, names):
+    save_pair(tmp_path, names)
+    save(tmp_path, "mask", np.ones(DATA.shape[:3]))
+    (tmp_path / f"._{names[0]}.nii.gz").write_text("resource fork")
+    series = inbore.read(tmp_path)
+    assert_is_the_data(series)
+    assert (series.echo_times, series.field_strength, series.phase_sign) == ([0.02], 3, 1)
+    assert series.protocol["Manufacturer"] == "SIEMENS"
+    assert series.frame_times is None
+
+
+def test_real_with_imaginary_and_complex_files(tmp_path):
+    parts = [save(tmp_path, "a_real", DATA.real), save(tmp_path, "a_imaginary", DATA.imag)]
+    assert_is_the_data(inbore.read(parts))
+    assert_is_the_data(inbore.read(str(save(tmp_path, "b", DATA))))
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda phase: phase % (2 * np.pi),
+        lambda phase: np.rint(1000 * phase),
+        lambda phase: np.floor(phase / np.pi * 2048) * 2,
+        lambda phase: np.floor(phase / np.pi * 2048) + 2048,
+    ],
+)
+def test_the_phase_scale_is_told_from_a_range_that_fills_a_turn(tmp_path, stored):
+    save_pair(tmp_path, phase=stored(np.angle(DATA)))
+    assert_is_the_data(inbore.read(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("factor", "units", "message"),
+    [
+        (300, None, "--phase-scale"),
+        (1e-3, None, "--phase-scale"),
+        (1, "Hz", "derived"),
+        (1000, "rad", "Units are rad"),
+    ],
+)
+def test_a_doubtful_scale_leaves_the_series_without_phase(tmp_path, factor, units, message):
+    save_pair(tmp_path, phase=factor * np.angle(DATA), Units=units)
+    with pytest.raises(MissingParameterError, match=message):
+        inbore.thermometry.estimate(inbore.read(tmp_path))
+    assert_is_the_data(inbore.read(tmp_path, phase_scale=1 / factor))
+
+
+def test_radians_that_do_not_wrap_are_not_stretched(tmp_path):
+    save_pair(tmp_path, phase=np.angle(DATA) / 4, Units="rad")
+    assert_allclose(np.angle(inbore.read(tmp_path).data[..., 0, 0]), np.angle(DATA) / 4, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("sidecar", "sign"),
+    [
+        ({"Manufacturer": "GE MEDICAL SYSTEMS"}, -1),
+        ({"Manufacturer": "Philips Healthcare"}, 1),
+        ({"Manufacturer": "GE", "PhaseSign": 1}, 1),
+        ({"Manufacturer": "Agilent"}, None),
+        ({"Manufacturer": None}, None),
+    ],
+)
+def test_the_sign_comes_from_the_sidecar_else_the_vendor(tmp_path, sidecar, sign):
+    save_pair(tmp_path, **sidecar)
+    assert inbore.read(tmp_path).phase_sign == sign
+
+
+def test_options_override_even_a_faulty_sidecar(tmp_path):
+    save_pair(tmp_path, EchoTime=20, RepetitionTime=0.03, ImagingFrequency=123.25)
+    series = inbore.read(tmp_path, echo_times=[0.01], phase_sign=-1, frame_interval=2.5)
+    assert (series.echo_times, series.phase_sign) == ([0.01], -1)
+    assert series.frame_times.tolist() == [0, 2.5]
+    assert series.field_strength == pytest.approx(2.8947, abs=1e-4)
+    assert series.origins["echo_times"] == "option"
+    assert series.origins["field_strength"] == "sidecar: ImagingFrequency"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_sidecar_saved_on_windows(tmp_path, encoding):
+    save_pair(tmp_path)
+    text = json.dumps(SIDECAR | {"EchoTime": "0.02"}, indent=1).replace("\n", "\r\n")
+    (tmp_path / "s_part-phase.json").write_bytes(text.encode(encoding))
+    assert inbore.read(tmp_path).echo_times == [0.02]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"EchoTime": 0.03}', "disagree on EchoTime"),
+        ('{"EchoTime": "20 ms"}', "EchoTime is '20 ms'.*s_part-phase"),
+        ('{"PhaseSign": true}', "PhaseSign"),
+        ('{"EchoTime": 0.02,}', "s_part-phase.json"),
+        ('{"EchoTime": 0.02, "EchoTime": 0.03}', "twice"),
+        ('{"ImagingFrequency": 64}', "disagree"),
+        ("[]", "one JSON object"),
+    ],
+)
+def test_a_faulty_sidecar_is_named(tmp_path, text, message):
+    save_pair(tmp_path)
+    (tmp_path / "s_part-phase.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        inbore.read(tmp_path)
+
+
+def test_volumes_are_echoes_when_the_sidecar_lists_their_times(tmp_path):
+    save_pair(tmp_path, EchoTime=[0.005, 0.01])
+    assert inbore.read(tmp_path).data.shape == (14, 12, 3, 1, 2, 1)
+
+
+def test_a_series_survives_being_written_and_read(tmp_path):
+    data = noise(np.random.default_rng(2), (6, 5, 2, 3, 11), 1)
+    known = {
+        "echo_times": np.arange(1, 12) / 1000,
+        "field_strength": 1.5,
+        "phase_sign": -1,
+        "frame_times": [0, 1, 3.5],
+    }
+    write_series(Series.from_array(data, "x y z time echo", affine=AFFINE, **known), tmp_path, "s")
+    series = inbore.read(tmp_path)
+    assert_allclose(series.data[..., 0], data, rtol=1e-5)
+    for name, value in known.items():
+        assert_array_equal(getattr(series, name), value)
+
+
+def test_a_magnitude_alone_is_a_series(tmp_path):
+    series = inbore.read(save(tmp_path, "s_part-mag", np.abs(DATA)))
+    assert not series.has_phase
+    with pytest.raises(MissingParameterError, match=r"magnitude only.*s_part-mag"):
+        inbore.thermometry.estimate(series)
+
+
+def _truncate(folder):
+    path = folder / "s_part-phase.nii.gz"
+    path.write_bytes(path.read_bytes()[:900])
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: save(folder, "s_part-phase", np.angle(DATA)[1:]), r"shape \(13, 12"),
+        (lambda folder: save(folder, "s_part-phase", np.angle(DATA), np.eye(4)), "affines differ"),
+        (lambda folder: save(folder, "s_part-mag", np.angle(DATA)), "swapped"),
+        (lambda folder: (folder / "s_part-mag.nii.gz").unlink(), "lacks its partner"),
+        (lambda folder: save_pair(folder, ("t_mag", "t_phase")), "Found 2 scans"),
+        (lambda folder: (folder / "s_part-mag.nii.gz").write_text("x"), "Cannot read.*s_part-mag"),
+        (lambda folder: [path.unlink() for path in folder.iterdir()], "no NIfTI"),
+        (_truncate, "Cannot read.*s_part-phase"),
+    ],
+)
+def test_a_faulty_folder_is_named(tmp_path, damage, message):
+    save_pair(tmp_path)
+    damage(tmp_path)
+    with pytest.raises(InputError, match=message):
+        inbore.read(tmp_path)
+
+
+@pytest.mark.parametrize("axes", list(permutations(range(3))))
+def test_a_mask_saved_in_another_orientation_marks_the_same_places(tmp_path, axes):
+    series = Series.from_array(DATA, "x y z time", affine=AFFINE)
+    mask = WorldBall((AFFINE @ (4, 7, 1, 1))[:3], 4.5).mask(series)
+    assert mask[4, 7].all()
+    assert mask[:, 7, 1].sum() == 7
+    image = nibabel.Nifti1Image(mask.astype(np.uint8), AFFINE)
+    nibabel.save(image.as_reoriented(np.c_[axes, (-1, 1, -1)]), tmp_path / "mask.nii")
+    assert_array_equal(inbore.read_mask(tmp_path / "mask.nii", series), mask)
+
+
+def test_a_mask_from_another_place_is_refused(tmp_path):
+    series = Series.from_array(DATA, "x y z time", affine=AFFINE)
+    moved = AFFINE + np.outer((3, 0, 0, 0), (0, 0, 0, 1))
+    with pytest.raises(RegionError, match="elsewhere in space"):
+        inbore.read_mask(save(tmp_path, "mask", np.ones(DATA.shape[:3]), moved), series)
