@@ -19,6 +19,12 @@ def gaussian(shape, centre, width, peak=15.0):
     return peak * np.exp(-((x - centre[0]) ** 2 + (y - centre[1]) ** 2) / (2 * width**2))
 
 
+def tube_means(temperature, centre):
+    """In slice 3, within 11 voxels, for the two frames after the baseline."""
+    inside = gaussian(temperature.shape, centre, 11, 1) >= np.exp(-0.5)
+    return np.nanmean(temperature[inside, 3, 1:], axis=0)
+
+
 def head(heat=0.0) -> Series:
     """Eight coils. The file has no timing, so it is taken as 3 T and 20 ms."""
     coils = loadmat(DATA / "thermometry" / "head_8coil.mat")["data"]

@@ -90,7 +90,7 @@ def test_angle_and_demodulation_match_numpy(seed):
     image = noise(rng, (2, 9, 13), 1).astype(np.complex64)
     image[0, 0, :5] = 0, 1, -1, 1j, -1j
     phase = rng.uniform(-500, 500, image.shape)
-    assert np.abs(wrap(angle(image) - np.angle(image))).max() < 1e-6
+    assert np.abs(wrap(angle(image) - np.angle(image.astype(complex)))).max() < 2e-15
     assert_allclose(
         demodulate(image, phase), np.abs(image) * image * np.exp(-1j * phase), rtol=3e-6
     )

@@ -11,24 +11,18 @@ from inbore import VoxelBall
 from inbore.errors import BackgroundModelError
 from inbore.thermometry import estimate
 
-from real_scans import COOLING_TUBE, gaussian, head, liver
+from real_scans import COOLING_TUBE, gaussian, head, liver, tube_means
 from scenes import last_map, rms
 
 pytestmark = pytest.mark.usefixtures("real_data")
 
 
-def disc_means(temperature, centre):
-    """In slice 3, within 11 voxels, for the two frames after the baseline."""
-    inside = gaussian(temperature.shape, centre, 11, 1) >= np.exp(-0.5)
-    return np.nanmean(temperature[inside, 3, 1:], axis=0)
-
-
 def test_the_cooling_tube_from_its_files_to_its_maps(run, tmp_path):
     assert run("thermometry", COOLING_TUBE, "-o", tmp_path)[0] == 0
     temperature = nibabel.load(tmp_path / "temperature_change.nii.gz").get_fdata()
-    assert disc_means(temperature, (128, 85)) == pytest.approx([-8.3, -13.7], abs=0.8)
+    assert tube_means(temperature, (128, 85)) == pytest.approx([-8.3, -13.7], abs=0.8)
     for far_gel in (128, 170), (80, 170), (175, 170), (80, 120), (175, 120):
-        assert disc_means(temperature, far_gel) == pytest.approx([0, 0], abs=0.7)
+        assert tube_means(temperature, far_gel) == pytest.approx([0, 0], abs=0.7)
     assert np.isnan(temperature[:30]).all()
     parameters = json.loads((tmp_path / "summary.json").read_text("utf-8"))["parameters"]
     assert parameters["phase_scale"]["value"] == pytest.approx(1e-3)
@@ -37,7 +31,7 @@ def test_the_cooling_tube_from_its_files_to_its_maps(run, tmp_path):
 
 def test_plain_subtraction_leaves_the_tubes_drift_in():
     temperature = estimate(inbore.read(COOLING_TUBE), "baseline").temperature_change
-    assert disc_means(temperature, (128, 85)) == pytest.approx([-5.8, -10.3], abs=0.15)
+    assert tube_means(temperature, (128, 85)) == pytest.approx([-5.8, -10.3], abs=0.15)
 
 
 @pytest.mark.parametrize("width", [6, 9, 14])

@@ -11,12 +11,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # All of fastmath but its promise that there is no NaN or infinity.
 _FASTMATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_SETTINGS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "fastmath": _FASTMATH,
+    "error_model": "numpy",
+}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and run without the GIL."""
-    compiler = numba.njit(cache=True, nogil=True, fastmath=_FASTMATH, error_model="numpy")
-    return cast(Function, compiler(function))
+    return cast(Function, numba.njit(**_SETTINGS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that is compiled into its callers, because a call would cost as much as its work."""
+    return cast(Function, numba.njit(forceinline=True, **_SETTINGS)(function))
 
 
 class _CompilationNotice(event.Listener):

@@ -13,7 +13,7 @@ they vectorise well.
 import numpy as np
 
 from inbore.arrays import Integers, Reals
-from inbore.numerics.jit import kernel
+from inbore.numerics.jit import inlined, kernel
 
 BLOCK = 4
 _VECTOR = 8
@@ -37,9 +37,9 @@ def _rounded_up(count: int, multiple: int) -> int:
     return (count + multiple - 1) // multiple * multiple
 
 
-@kernel
-def _add_product(out: Reals, left: Reals, right: Reals, start: int, stop: int) -> None:
-    """out += left @ right for each parity, in columns `start` to `stop`."""
+@inlined
+def _product(out: Reals, left: Reals, right: Reals, start: int, stop: int, add: bool) -> None:
+    """Put or add left @ right into `out` for each parity, in columns `start` to `stop`."""
     for parity in range(2):
         for k in range(0, right.shape[1], BLOCK):
             for i in range(out.shape[1]):
@@ -48,7 +48,7 @@ def _add_product(out: Reals, left: Reals, right: Reals, start: int, stop: int) -
                 for x in range(np.uint64(start), np.uint64(stop)):
                     near = a * right[parity, k, x] + b * right[parity, k + 1, x]
                     far = c * right[parity, k + 2, x] + d * right[parity, k + 3, x]
-                    out[parity, i, x] += near + far
+                    out[parity, i, x] = near + far + (out[parity, i, x] if add or k else 0.0)
 
 
 @kernel
@@ -64,7 +64,7 @@ def _profiles(coefficients: Reals, terms: Integers, tables: Tables, z: int, orde
     return profiles
 
 
-@kernel
+@inlined
 def _evaluate_block(
     fit: Reals, left: Reals, profiles: Reals, table: Reals, top: int, start: int, stop: int
 ) -> None:
@@ -73,9 +73,7 @@ def _evaluate_block(
         for j in range(BLOCK):
             for row in range(left.shape[2]):
                 left[parity, j, row] = table[2 * row + parity, min(top + j, table.shape[1] - 1)]
-            for x in range(np.uint64(start), np.uint64(stop)):
-                fit[parity, j, x] = 0.0
-    _add_product(fit, left, profiles, start, stop)
+    _product(fit, left, profiles, start, stop, False)
 
 
 @kernel
@@ -193,8 +191,8 @@ def normal_equations(
                     for x in range(start, min(stop, width)):
                         even, odd = weights[0, j, x] / (2 * share), weights[1, j, x] / (2 * share)
                         weight_used[z, y, x], weight_used[z, mirror, x] = even + odd, even - odd
-            _add_product(weight_columns, in_y, weights, start, stop)
-            _add_product(residual_columns, in_y, residuals, start, stop)
+            _product(weight_columns, in_y, weights, start, stop, True)
+            _product(residual_columns, in_y, residuals, start, stop, True)
         _add_slice(weight_moments, weight_columns, tables, z)
         _add_slice(residual_moments, residual_columns, tables, z)
     projection = np.empty(len(terms))

@@ -1,29 +1,22 @@
-"""Angles of, and rotations by, whole images, in loops that vectorise. Good to 1e-6 rad."""
+"""Angles of, and rotations by, whole images, in loops that vectorise where the library's do not."""
+
+from math import factorial
+from typing import Any
 
 import numpy as np
 
 from inbore.arrays import Complexes, Reals
-from inbore.numerics.jit import kernel
+from inbore.numerics.jit import inlined, kernel
 
 TURN = 2 * np.pi
 
-# Near-minimax in u^2, highest power first: atan(u) / u on [0, 1], and sin(u) / u and cos(u) on
-# [0, pi / 2].
-_ARCTAN = tuple(
-    np.polynomial.Chebyshev.interpolate(lambda s: np.arctan(s**0.5) / s**0.5, 7, (0, 1))
-    .convert(kind=np.polynomial.Polynomial)
-    .coef[::-1]
-    .astype(np.float32)
-)
-_SINE, _COSINE = (
-    tuple(
-        np.polynomial.Chebyshev.interpolate(function, 4, (0, np.pi**2 / 4))
-        .convert(kind=np.polynomial.Polynomial)
-        .coef[::-1]
-        .astype(np.float32)
-    )
-    for function in (lambda s: np.sin(s**0.5) / s**0.5, lambda s: np.cos(s**0.5))
-)
+# Taylor series in u^2, highest power first: of atan(u) / u to double precision up to tan(pi / 8),
+# and of sin(u) / u and cos(u) to single precision up to pi / 2.
+_ARCTAN = tuple((-1) ** n / (2 * n + 1) for n in range(17, -1, -1))
+_ARCTAN_ODD, _ARCTAN_EVEN = _ARCTAN[::2], _ARCTAN[1::2]  # Halves are short enough to unroll.
+_SINE = tuple(np.float32((-1) ** n / factorial(2 * n + 1)) for n in range(5, -1, -1))
+_COSINE = tuple(np.float32((-1) ** n / factorial(2 * n)) for n in range(6, -1, -1))
+_TAN_PI_OVER_8 = 2**0.5 - 1
 
 
 def wrap(phase: Reals) -> Reals:
@@ -31,8 +24,8 @@ def wrap(phase: Reals) -> Reals:
     return np.asarray(phase - TURN * np.rint(phase / TURN))
 
 
-@kernel
-def _horner(coefficients: tuple[np.float32, ...], square: np.float32) -> np.float32:
+@inlined
+def _horner(coefficients: tuple[Any, ...], square: Any) -> Any:
     total = np.float32(0)
     for coefficient in coefficients:
         total = total * square + coefficient
@@ -41,22 +34,35 @@ def _horner(coefficients: tuple[np.float32, ...], square: np.float32) -> np.floa
 
 @kernel
 def angle(image: Complexes) -> Reals:
-    """Of a C-contiguous complex64 array, as float64. Zero has angle 0."""
+    """Of a C-contiguous complex64 array, in double precision. Zero has angle 0."""
     angles = np.empty(image.size)
     values = image.ravel()
     for i in range(len(values)):
-        x, y = values[i].real, values[i].imag
-        ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), np.float32(1e-37))
-        turned = ratio * _horner(_ARCTAN, ratio * ratio)
-        turned = np.float32(np.pi / 2) - turned if abs(y) > abs(x) else turned
-        turned = np.float32(np.pi) - turned if x < 0 else turned
+        x, y = np.float64(values[i].real), np.float64(values[i].imag)
+        low, high = min(abs(x), abs(y)), max(abs(x), abs(y), 1e-300)
+        steep = low > _TAN_PI_OVER_8 * high  # Then measured from the diagonal.
+        ratio = (low - high if steep else low) / (low + high if steep else high)
+        square = ratio * ratio
+        series = _horner(_ARCTAN_EVEN, square**2) + square * _horner(_ARCTAN_ODD, square**2)
+        turned = ratio * series + (np.pi / 4 if steep else 0.0)
+        turned = np.pi / 2 - turned if abs(y) > abs(x) else turned
+        turned = np.pi - turned if x < 0 else turned
         angles[i] = -turned if y < 0 else turned
     return angles.reshape(image.shape)
 
 
 @kernel
+def modulus(image: Complexes) -> Reals:
+    """Of a C-contiguous complex64 array, in double precision."""
+    moduli, values = np.empty(image.size), image.ravel()
+    for i in range(len(values)):
+        moduli[i] = np.sqrt(np.float64(values[i].real) ** 2 + np.float64(values[i].imag) ** 2)
+    return moduli.reshape(image.shape)
+
+
+@kernel
 def demodulate(image: Complexes, phase: Reals) -> Complexes:
-    """|image| * image * exp(-i phase).
+    """|image| * image * exp(-i phase), in single precision.
 
     The extra magnitude makes a sum over voxels or coils weigh each phase by its inverse variance.
     """

@@ -57,7 +57,8 @@ class CellPhases:
         on_cells = Design(polynomial, extras, to_cells)
 
         rough = design if start_order == polynomial.order else patch.design(start_order)
-        start, sums = [], []
+        start: list[Reals] = []
+        sums = []
         for image, slopes in zip(patch.images, fit_slopes(patch, rough), strict=True):
             sums.append(_flattened(image, patch, rough, slopes, factors))
             start.append(np.zeros(design.size))

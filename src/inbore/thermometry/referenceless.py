@@ -7,7 +7,7 @@ import numpy as np
 
 from inbore.arrays import Mask, Reals
 from inbore.numerics.cells import Box
-from inbore.numerics.phase import TURN, wrap
+from inbore.numerics.phase import TURN, angle, modulus, wrap
 from inbore.numerics.regression import Design, Observations, least_squares
 from inbore.numerics.unwrap import unwrap
 from inbore.thermometry.differences import wrapped_differences
@@ -35,9 +35,8 @@ class Referenceless:
         patch = slab.patch()
         patch.require_order(self._order)
         design = patch.design(self._order)
-        # In full precision: dividing by residuals near zero magnifies any rounding.
-        real, imag = patch.images.real.astype(float), patch.images.imag.astype(float)
-        phases, magnitudes = list(np.arctan2(imag, real)), list(np.sqrt(real**2 + imag**2))
+        # In double precision: dividing by residuals near zero magnifies any rounding.
+        phases, magnitudes = list(angle(patch.images)), list(modulus(patch.images))
         weights = [magnitude * patch.fitted for magnitude in magnitudes]
         previous = self._carried_over(patch.box, design)
 

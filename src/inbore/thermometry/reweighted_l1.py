@@ -1,6 +1,7 @@
 """Reweighted L1 regression (Eqs. 2 to 5), for one coil or several."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -23,6 +24,8 @@ def reweighted_l1(
 ) -> list[Reals]:
     """Each coil's coefficients. The fit starts from `previous`, the last frame's, if given."""
     magnitudes = [[part.weight for part in coil] for coil in coils]
+    for part in chain.from_iterable(coils):
+        part.weight = part.weight.copy()
     fits = list(previous or map(least_squares, coils))
     anchors = [
         (joint_equations(coil, fit)[0], fit) if previous and options.change_penalty else None
@@ -48,7 +51,7 @@ def reweighted_l1(
             last_residuals = weighted
         for coil, sizes, errors in zip(coils, magnitudes, residuals, strict=True):
             for part, magnitude, residual in zip(coil, sizes, errors, strict=True):
-                part.weight = _reweight(magnitude, residual, float(options.epsilon))
+                _reweight(part.weight, magnitude, residual, float(options.epsilon))
         fits = parallel_map(minimise, range(len(coils)))
     return fits
 
@@ -69,13 +72,11 @@ def _weighted_l1(
 
 
 @kernel
-def _reweight(magnitude: Reals, residual: Reals, epsilon: float) -> Reals:
+def _reweight(weight: Reals, magnitude: Reals, residual: Reals, epsilon: float) -> None:
     """Eq. 4."""
-    sizes, errors = magnitude.ravel(), residual.ravel()
-    weight = np.empty(len(sizes))
+    weights, sizes, errors = weight.ravel(), magnitude.ravel(), residual.ravel()
     for i in range(len(sizes)):
-        weight[i] = sizes[i] / (abs(errors[i]) + epsilon)
-    return weight.reshape(magnitude.shape)
+        weights[i] = sizes[i] / (abs(errors[i]) + epsilon)
 
 
 def magnitude_weighted_mean(values: Sequence[Reals], magnitudes: Sequence[Reals]) -> Reals:

@@ -23,7 +23,7 @@ from inbore.thermometry.differences import axes_with_steps, difference
 from inbore.thermometry.patch import Patch
 
 _CELLS_ACROSS = 15
-_ROUNDS = 8
+_ROUNDS = 6
 _OUTLIER_SCALE = 1.5
 
 

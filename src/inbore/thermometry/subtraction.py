@@ -58,9 +58,9 @@ class Subtraction:
                     status = Status.SCREENED
             blank = self._history.record(shift, lone_steps, blank, patch.box)
         if status is Status.BASELINE:
-            self._average(slab, baseline, patch, background and background.phase(0))
+            self._average(slab, baseline, patch, background.phase(0) if background else None)
         np.copyto(shift, np.nan, where=blank)
-        return Shift(patch.box, shift, status, background and background.order)
+        return Shift(patch.box, shift, status, background.order if background else None)
 
     def _after_motion(self, patch: Patch, snr: Reals) -> Shift:
         """The last frame's heat may be elsewhere now, and this one's must not guide the next."""
