@@ -133,6 +133,29 @@ def test_one_bad_slice_is_nan_and_says_why():
     assert np.isnan(result.temperature_change[:, :, 1:]).all()
 
 
+def test_air_beneath_the_stack_is_not_heat_but_a_spot_within_it_is():
+    gel = Gel(60)
+    air, heat = gel.distance((-0.3, 0.2)), gel.spot(at=(0.4, -0.3))
+    slices = []
+    for z in range(1, 9):
+        squared = air**2 + (0.06 * z) ** 2
+        field = 0.002 * (3 * (0.06 * z) ** 2 - squared) / squared**2.5
+        slices.append(gel.image(heat * np.exp(-((z - 4) ** 2) / 4), field, squared > 0.01))
+    result = estimate(series_of(np.stack(slices), "z x y")).temperature_change[..., 0]
+    assert np.nanmax(np.abs(result[air < 0.2]), initial=0) < 3
+    assert rms((result[..., 3] - heat)[heat > 5]) < 0.5
+
+
+def test_slices_that_the_region_misses_are_no_problem():
+    gel = Gel(61)
+    region = np.zeros((*gel.mask.shape, 3), bool)
+    region[..., 1] = True
+    result = estimate(series_of(np.stack([gel.image(gel.spot())] * 3), "z x y"), region=region)
+    assert result.frames[0].statuses == ("outside", "referenceless", "outside")
+    assert not result.frames[0].problems
+    assert result.hot_spot.peak == pytest.approx(20, abs=1)
+
+
 @pytest.mark.parametrize("scale", [1e-15, 1e20 * np.exp(2j)])
 def test_the_images_scale_and_constant_phase_do_not_matter(scale):
     gel = Gel(27)

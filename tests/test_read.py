@@ -148,6 +148,7 @@ def test_a_sidecar_saved_on_windows(tmp_path, encoding):
     [
         ('{"EchoTime": 0.03}', "disagree on EchoTime"),
         ('{"EchoTime": "20 ms"}', "EchoTime is '20 ms'.*s_part-phase"),
+        ('{"EchoTime": NaN}', "EchoTime is nan"),
         ('{"PhaseSign": true}', "PhaseSign"),
         ('{"EchoTime": 0.02,}', "s_part-phase.json"),
         ('{"EchoTime": 0.02, "EchoTime": 0.03}', "twice"),

@@ -55,9 +55,18 @@ def test_a_whole_abdomen_is_refused_and_a_region_of_liver_mapped(echo):
         estimate(liver(echo))
     temperature = last_map(estimate(liver(echo), region=VoxelBall((105, 90), 15)))
     measured = temperature[np.isfinite(temperature)]
-    assert len(measured) > 0.9 * np.pi * 15**2
-    # The same phase is more degrees at a shorter echo time.
-    assert rms(measured) < (3 if echo == 0 else 1.5)
+    # At the first echo's 1.1 ms a degree is 0.008 rad, and more of the region is blanked.
+    assert len(measured) > (0.5 if echo == 0 else 0.9) * np.pi * 15**2
+    assert rms(measured) < 1.5
+
+
+def test_an_unheated_brain_above_its_sinuses_reads_unheated(real_data):
+    temperature = estimate(
+        inbore.read(real_data / "formats" / "philips_dcm2niix")
+    ).temperature_change
+    measured = temperature[np.isfinite(temperature)]
+    assert len(measured) > 20_000
+    assert np.mean(np.abs(measured) > 5) < 0.02
 
 
 def test_dcm2niix_names_echoes_and_scale(real_data):

@@ -25,7 +25,7 @@ from real_scans import gaussian
 from scenes import RADIANS_PER_DEGREE, Gel, disc, last_map, rms, series_of
 from studies import CELLS, errors_with_noise, geometric_mean, phase_bias
 
-SEED = 90_210
+SEED = 314_159
 """No constant of the methods was chosen on scenes of this seed."""
 
 
@@ -71,9 +71,9 @@ def paper_figures():
 
 
 def against_the_oracle():
-    print("reweighted-l1 less the oracle, worst voxel, °C: median and worst of 30 scenes")
+    print("Departure from the oracle in 30 scenes, °C")
     for snr in (np.inf, 50, 20):
-        ours, itself = [], []
+        departures = {"reweighted-l1": [], "the oracle, nudged by 1e-12 rad": []}
         for index in range(30):
             order = (3, 5, 7)[index % 3]
             scene = disc([SEED, index], order, 0.15, snr, offset=0.3)
@@ -83,16 +83,15 @@ def against_the_oracle():
                 / RADIANS_PER_DEGREE
                 for phase in (scene.unwrapped, scene.unwrapped + nudge)
             )
-            ours.append(
-                np.nanmax(
-                    np.abs(last_map(estimate(scene.series, "reweighted-l1", order)) - expected)
-                )
+            ours = last_map(estimate(scene.series, "reweighted-l1", order))
+            for rows, result in zip(departures.values(), (ours, nudged), strict=True):
+                rows.append(np.abs(result - expected)[scene.mask])
+        for name, rows in departures.items():
+            worst = np.max(rows, axis=1)
+            print(
+                f"  SNR {snr:3}, {name}: worst rms {max(map(rms, rows)):.1e}; worst voxel: median "
+                f"{np.median(worst):.1e}, most {worst.max():.1e}, {np.sum(worst > 0.05)} over 0.05"
             )
-            itself.append(np.nanmax(np.abs(nudged - expected)))
-        print(
-            f"  SNR {snr:3}: {np.median(ours):.1e} {max(ours):.1e}, {np.sum(np.array(ours) > 0.05)} over 0.05; "
-            f"the oracle, given 1e-12 rad more noise: {np.median(itself):.1e} {max(itself):.1e}"
-        )
 
 
 def with_noise():
@@ -131,9 +130,7 @@ def rough_fields():
             rows.append(np.divide(false_heat(series, method=method), gel.mask.sum()))
     for method, rows in counts.items():
         mapped, hot = np.transpose(rows)
-        print(
-            f"  {method}: {mapped.mean():.0%} mapped; over 2% beyond 5 °C in {np.sum(hot > 0.02)} scenes"
-        )
+        print(f"  {method}: {mapped.mean():.0%} mapped; {np.sum(hot > 0.02)} have 2% beyond 5 °C")
 
 
 def acceptance_scans():
@@ -165,8 +162,8 @@ def acceptance_scans():
         )
 
 
-def unseen_scans():
-    """Real scans that set no constant. Each is unheated; the last echo is used."""
+def short_echo_scans():
+    """Unheated scans that were not made for thermometry. The last echo is used."""
     scans = {"brain": inbore.read(real_scans.DATA / "formats" / "philips_dcm2niix")}
     for name in ("ismrm2012_case12", "ismrm2012_case17"):
         stored = loadmat(real_scans.DATA / "fatwater" / f"{name}.mat", simplify_cells=True)[
@@ -177,7 +174,20 @@ def unseen_scans():
     stored = loadmat(real_scans.DATA / "fatwater" / "phantom_16echo_bipolar.mat", squeeze_me=True)
     known = {"echo_times": stored["te"], "field_strength": float(stored["Tesla"])}
     scans["bottles"] = series_of(stored["data"], "x y echo", **known)
-    print("Unseen scans (voxels mapped, beyond 5 °C)")
+    stored = loadmat(
+        real_scans.DATA / "fatwater" / "thorax_uneven_echoes.mat", simplify_cells=True
+    )["imDataParams"]
+    known = {
+        "echo_times": stored["TE"],
+        "field_strength": stored["FieldStrength"],
+        "phase_sign": -1,
+    }
+    scans["thorax"] = series_of(
+        stored["images"].reshape(*stored["images"].shape[:2], -1, len(stored["TE"])),
+        "x y z echo",
+        **known,
+    )
+    print("Short-echo scans (voxels mapped, beyond 5 °C)")
     for name, series in scans.items():
         echo = len(series.echo_times) - 1
         period = (
@@ -198,4 +208,4 @@ if __name__ == "__main__":
     rough_fields()
     if real_scans.DATA.is_dir():
         acceptance_scans()
-        unseen_scans()
+        short_echo_scans()

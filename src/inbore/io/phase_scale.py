@@ -53,7 +53,8 @@ def phase_scale(phases: Sequence[Reals], units: object, given: float | None) -> 
         return PhaseScale(_STATED_UNITS[unit], "sidecar: Units")
     if unit not in _NO_UNITS:
         raise MissingParameterError(
-            f"the phase image's Units are {units!r}, so it is a derived map. Export the raw phase."
+            f"the phase image's Units are {units!r}, not 'rad' or 'arbitrary'. If it is a derived "
+            "map, such as a field or a velocity, export the raw phase; else correct the sidecar."
         )
     for name, (low, high, zero) in _TURNS.items():
         turn = high - low

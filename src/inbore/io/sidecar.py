@@ -91,7 +91,8 @@ def _without_conflicts(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
 def _as_numbers(value: Any, key: str, image: Path) -> list[float]:
     try:
         # By way of text, so that "0.02" is a number and true is not.
-        return [float(str(item)) for item in (value if isinstance(value, list) else [value])]
+        items = [float(str(item)) for item in (value if isinstance(value, list) else [value])]
+        return [float(item) for item in np.asarray_chkfinite(items)]
     except ValueError:
         raise InputError(
             f"{key} is {value!r} in the sidecar of {image.name}. Write a bare number with a "

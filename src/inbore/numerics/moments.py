@@ -143,6 +143,7 @@ def normal_equations(
     target: Reals,
     weight: Reals,
     spans: Integers,
+    slices: tuple[int, int],
     coefficients: Reals,
     floor: float,
     terms: Integers,
@@ -150,7 +151,7 @@ def normal_equations(
     order: int,
     weight_used: Reals,
 ) -> tuple[Reals, Reals]:
-    """X'WX and X'Wr for the residual r of `coefficients`, in one pass over the voxels.
+    """X'WX and X'Wr for the residual r of `coefficients`, in one pass over a range of slices.
 
     W is `weight`, divided by max(|r|, floor) if the floor is positive. It is copied into
     `weight_used` unless that is empty.
@@ -162,7 +163,7 @@ def normal_equations(
     fit, in_y = np.empty((2, BLOCK, padded)), np.empty((2, order + 1, BLOCK))
     weights, residuals = np.zeros((2, BLOCK, padded)), np.zeros((2, BLOCK, padded))
     robust, least = (1.0, floor) if floor > 0 else (0.0, 1.0)
-    for z in range(depth):
+    for z in range(slices[0], min(slices[1], depth)):
         profiles = _profiles(coefficients, terms, tables, z, order)
         left = np.empty((2, BLOCK, profiles.shape[1]))
         weight_columns = np.zeros((2, order + 1, padded))

@@ -11,8 +11,10 @@ from inbore.arrays import Integers, Mask, Reals
 from inbore.numerics import moments
 from inbore.numerics.jit import kernel
 from inbore.numerics.polynomial import PolynomialBasis
+from inbore.numerics.threads import parallel_map
 
 _SMALLEST_PIVOT = 1e-13
+_VOXELS_PER_TASK = 200_000
 _NOT_WANTED = np.empty((0, 0, 0))
 
 
@@ -97,10 +99,16 @@ class Observations:
         self, target: Reals, weight: Reals, coefficients: Reals, floor: float, used: Reals
     ) -> tuple[Reals, Reals]:
         basis, operator = self.design.polynomial, self.design.operator
-        matrix, projection = moments.normal_equations(
-            target, weight, self._spans, coefficients, floor,
-            basis.terms, basis.tables, basis.order, used,
-        )  # fmt: skip
+        step = -(-_VOXELS_PER_TASK // target[0].size)
+
+        def of_slices(first: int) -> tuple[Reals, Reals]:
+            return moments.normal_equations(
+                target, weight, self._spans, (first, first + step), coefficients, floor,
+                basis.terms, basis.tables, basis.order, used,
+            )  # fmt: skip
+
+        # The tasks are the same for any number of threads, and so is their sum.
+        matrix, projection = _summed(parallel_map(of_slices, range(0, len(target), step)))
         if operator is None:
             return matrix, projection
         return operator.T @ matrix @ operator, projection @ operator
@@ -110,9 +118,12 @@ def joint_equations(
     observations: Sequence[Observations], coefficients: Reals, floor: float = 0.0
 ) -> tuple[Reals, Reals]:
     """The normal equations of several sets of observations that share their coefficients."""
-    matrix, projection = observations[0].normal_equations(coefficients, floor)
-    for further in observations[1:]:
-        further_matrix, further_projection = further.normal_equations(coefficients, floor)
+    return _summed([each.normal_equations(coefficients, floor) for each in observations])
+
+
+def _summed(equations: Sequence[tuple[Reals, Reals]]) -> tuple[Reals, Reals]:
+    matrix, projection = equations[0]
+    for further_matrix, further_projection in equations[1:]:
         matrix += further_matrix
         projection += further_projection
     return matrix, projection

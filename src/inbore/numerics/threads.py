@@ -9,11 +9,19 @@ import numba
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+WORTH_A_THREAD = 12_000
+"""The voxels from which a few kernel calls outweigh the Python between them."""
 
-def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`work` on each item, in order. NUMBA_NUM_THREADS limits the threads."""
+
+def parallel_map(
+    work: Callable[[Item], Result], items: Sequence[Item], worthwhile: bool = True
+) -> list[Result]:
+    """`work` on each item, in order. NUMBA_NUM_THREADS limits the threads.
+
+    Threads are not `worthwhile` for small items, whose time goes on Python and so on the GIL.
+    """
     threads = min(len(items), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    if threads <= 1:
+    if threads <= 1 or not worthwhile:
         return [work(item) for item in items]
     # A pool for each call leaves no thread behind for a fork to lose.
     with ThreadPoolExecutor(threads) as pool:

@@ -27,7 +27,7 @@ _NEGLIGIBLE_MISFIT = 0.2
 _MOST_MISFIT = 2.0
 """°C."""
 _LEAST_FOLLOWED_SHARE = 0.3
-_MOST_BLANKED_SHARE = 0.4
+_MOST_BLANKED_SHARE = 0.5
 
 _REMEDY = (
     "Give a region of one smooth tissue, several times the size of the hot spot, with --region, "
@@ -90,8 +90,11 @@ def screen(
 ) -> Mask:
     """The voxels that do not look like heat; refuses if they are much of the tissue."""
     unsure = background.unsure_voxels() if strict else None
-    trusted = snr if unsure is None else snr * ~unsure
-    doubtful = implausible(shift, trusted, radians_per_degree, strict)
+    # Anatomy can inflate the first estimate of noise, and noise excuses what a hill would not.
+    trusted = snr * np.float32(max(1, 1 / background.cells.noise))
+    if unsure is not None:
+        trusted[unsure] = 0
+    doubtful = implausible(shift, trusted, radians_per_degree, background.misfit, strict)
     if unsure is not None:
         doubtful |= unsure & (snr > 0)
     if (blanked := share(doubtful, snr > 0)) > _MOST_BLANKED_SHARE:

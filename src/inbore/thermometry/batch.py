@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from inbore.errors import BackgroundModelError, InputError
+from inbore.errors import BackgroundModelError, InboreError, InputError
 from inbore.series import Parameter, Series
 from inbore.thermometry.patch import Status
 from inbore.thermometry.result import FrameMaps, Thermometry
@@ -38,10 +38,11 @@ def estimate(
             "inbore.Series.from_array."
         )
     alone = method == "auto" and series.frame_count == baseline_frames == 1
+    skipped = baseline_frames if method in ("auto", "baseline") and not alone else 0
     thermometer = Thermometer(
         method=method, order=order, baseline_frames=0 if alone else baseline_frames, **options
     )
-    if method in ("auto", "baseline") and not alone and series.frame_count <= baseline_frames:
+    if series.frame_count <= skipped:
         series.require()
         raise InputError(
             f"The series has {series.frame_count} frame(s), so none follows a baseline of "
@@ -53,18 +54,16 @@ def estimate(
         if progress:
             progress(maps)
     heat = thermometer.result()
-    _refuse_if_unmapped(
-        heat, baseline_frames if method in ("auto", "baseline") and not alone else 0
-    )
+    if all(frame.status is Status.UNUSABLE for frame in heat.frames[skipped:]):
+        raise _main_problem(heat.frames[skipped])
     if alone:
         baseline = Parameter(0, "", "the scan has one frame")
         return replace(heat, parameters={**heat.parameters, "baseline_frames": baseline})
     return heat
 
 
-def _refuse_if_unmapped(heat: Thermometry, baseline_frames: int) -> None:
-    frames = heat.frames[baseline_frames:]
-    if all(frame.status is Status.UNUSABLE for frame in frames):
-        problems = [problem for frame in frames for problem in frame.problems.values()]
-        # Slices outside the region are empty; another slice has the reason that matters.
-        raise max(problems, key=lambda p: (isinstance(p, BackgroundModelError), len(str(p))))
+def _main_problem(frame: FrameMaps) -> InboreError:
+    """The middle slice's, since the outer ones may merely run out of tissue."""
+    problems = list(frame.problems.values())
+    problems = [each for each in problems if isinstance(each, BackgroundModelError)] or problems
+    return problems[len(problems) // 2]

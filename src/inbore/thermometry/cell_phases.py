@@ -44,6 +44,8 @@ class CellPhases:
     """(coil, z, y, x): each coil's share of a cell's power."""
     variance: Reals
     """Of the coils' mean phase, rad²."""
+    noise: float
+    """What that variance implies for a voxel, where the patch's SNR assumes 1."""
     offered: Mask
     """The cells that have signal and lie outside the user's hot-spot mask."""
     start: list[Reals]
@@ -78,7 +80,10 @@ class CellPhases:
             fit[0] += level
         strengths = np.abs(sums)
         shares = strengths / (strengths.sum(axis=0, dtype=float) + 1e-30)
-        return cls(factors, on_cells, coils, shares, _variance(unwrapped, power), offered, start)
+        noise = _noise(unwrapped, power)
+        variance = noise**2 / np.maximum(power, 1e-6) + _FINEST**2
+        relative = max(noise / patch.noise, _FINEST)
+        return cls(factors, on_cells, coils, shares, variance, relative, offered, start)
 
     def mean(self, of_each_coil: Sequence[Reals]) -> Reals:
         if len(of_each_coil) == 1:
@@ -117,13 +122,12 @@ def _flattened(
     return np.asarray(cells * np.complex64(np.exp(-1j * slopes[0])))
 
 
-def _variance(phase: Reals, power: Reals) -> Reals:
-    """In inverse proportion to each cell's power, scaled by the phase's second differences.
+def _noise(phase: Reals, power: Reals) -> float:
+    """In the images' units, from the second differences of the cells' phase.
 
     These count correlated noise and fine anatomy, which the voxels' own noise level leaves out.
     """
     values, powers = phase.ravel(), power.ravel()
     weakest = np.minimum(np.minimum(powers[:-2], powers[2:]), powers[1:-1])
     bends = np.abs(values[:-2] - 2 * values[1:-1] + values[2:]) * np.sqrt(weakest)
-    scale = (median(bends[weakest > 0]) / MEDIAN_OF_NORMAL) ** 2 / 6
-    return np.asarray(scale / np.maximum(power, 1e-6) + _FINEST**2)
+    return float(median(bends[weakest > 0]) / MEDIAN_OF_NORMAL / 6**0.5)

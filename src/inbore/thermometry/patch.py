@@ -29,7 +29,9 @@ class Status(StrEnum):
     REFERENCELESS = "referenceless"
     """From this frame alone."""
     UNUSABLE = "unusable"
-    """All NaN."""
+    """All NaN, for a reason that the frame gives."""
+    OUTSIDE = "outside"
+    """All NaN, because the region does not reach it."""
 
 
 @dataclass(frozen=True)
@@ -74,16 +76,19 @@ class Slab:
         box = bounding_box(self.support)
         corner = (box[0].start, box[1].start, box[2].start)
         support = np.ascontiguousarray(self.support[box])
-        images, snr = _cut(self.images, self.magnitude, corner, support, 1 / self.noise)
-        return Patch(box, images, snr, support, self.anatomy.within(box))
+        gain = 2.0 ** -round(np.log2(self.noise))  # A power of two rounds nothing.
+        images, snr = _cut(self.images, gain, self.magnitude, 1 / self.noise, corner, support)
+        return Patch(box, images, gain * self.noise, snr, support, self.anatomy.within(box))
 
 
 @dataclass(frozen=True)
 class Patch:
-    """The box round a slab's support. Images are roughly in units of noise, and 0 off it."""
+    """The box round a slab's support. Images and SNR are 0 off the support."""
 
     box: Box
     images: Complexes
+    noise: float
+    """Near 1, so that no product of images overflows."""
     snr: Reals
     support: Mask
     anatomy: Anatomy
@@ -139,12 +144,17 @@ class Shift:
 
 @kernel
 def _cut(
-    images: Complexes, magnitude: Reals, corner: tuple[int, int, int], support: Mask, scale: float
+    images: Complexes,
+    image_gain: float,
+    magnitude: Reals,
+    scale: float,
+    corner: tuple[int, int, int],
+    support: Mask,
 ) -> tuple[Complexes, Reals]:
     depth, height, width = support.shape
     cut = np.empty((len(images), depth, height, width), np.complex64)
     snr = np.empty(support.shape, np.float32)
-    gain, zero = np.float32(2 ** np.rint(np.log2(scale))), np.float32(0)  # Rounds nothing.
+    gain, zero = np.float32(image_gain), np.float32(0)
     for z in range(depth):
         for y in range(height):
             sizes = magnitude[corner[0] + z, corner[1] + y, corner[2] :]

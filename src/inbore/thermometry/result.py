@@ -37,8 +37,8 @@ class FrameMaps:
     @property
     def status(self) -> Status:
         """The most doubtful of the mapped slices' statuses, or "unusable" if there is none."""
-        mapped = [status for status in Status if status in self.statuses]
-        return mapped[-2] if len(mapped) > 1 and self.problems else mapped[-1]
+        mapped = Status.SCREENED, Status.REFERENCELESS, Status.SUBTRACTED, Status.BASELINE
+        return next((status for status in mapped if status in self.statuses), Status.UNUSABLE)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 from inbore.arrays import Reals
 from inbore.numerics.jit import kernel
 from inbore.numerics.regression import Observations, joint_equations, least_squares, solve
-from inbore.numerics.threads import parallel_map
+from inbore.numerics.threads import WORTH_A_THREAD, parallel_map
 from inbore.thermometry.options import Options
 
 # The paper does not give its iteratively reweighted least squares' count or floor (rad).
@@ -32,11 +32,13 @@ def reweighted_l1(
         for coil, fit in zip(coils, fits, strict=True)
     ]
 
+    large = magnitudes[0][0].size > WORTH_A_THREAD
+
     def minimise(coil: int) -> Reals:
         return _weighted_l1(coils[coil], fits[coil], anchors[coil], options.change_penalty)
 
     if not (previous and options.reweights):
-        fits = parallel_map(minimise, range(len(coils)))
+        fits = parallel_map(minimise, range(len(coils)), large)
     last_residuals = None
     for _ in range(options.reweights):
         residuals = [
@@ -52,7 +54,7 @@ def reweighted_l1(
         for coil, sizes, errors in zip(coils, magnitudes, residuals, strict=True):
             for part, magnitude, residual in zip(coil, sizes, errors, strict=True):
                 _reweight(part.weight, magnitude, residual, float(options.epsilon))
-        fits = parallel_map(minimise, range(len(coils)))
+        fits = parallel_map(minimise, range(len(coils)), large)
     return fits
 
 

@@ -3,7 +3,8 @@
 Every excursion of more than a few degrees is a hill, or a hollow, of the residual. Its core is the
 part above half its height. With no baseline, or after motion, a hill is believed only if:
 
-- tissue surrounds the core, since a field from outside peaks at the edge;
+- it stands well above the fit's own misfit;
+- tissue surrounds the core, in the slice and through it: a field from outside peaks at the edge;
 - the magnitude changes across its flank no more than heat explains, unlike fat's or a vessel's;
 - no lobe of the other sign lies beside it, as one does by a dipole or a misregistered edge.
 
@@ -19,6 +20,10 @@ from inbore.numerics.jit import kernel
 
 _LEAST_EXCURSION = 3.0
 """°C. Lower hills, and those within 4 standard deviations of noise, are left alone."""
+_LEAST_CONTRAST = 6.0
+"""A hill's height over the misfit."""
+_SMALLEST_FIELD, _FASTEST_DECAY = 9, 0.2
+"""Of a field from another slice: its voxels, and the share of it that the next slice keeps."""
 _SAME_HILL = 1 / 3
 _MOST_OPEN_FLANK = 0.2
 _LOSS_WHEN_HOT, _GAIN_WHEN_COLD = 0.02, 0.01
@@ -29,14 +34,40 @@ _LOBE_HEIGHT, _LOBE_AREA = 0.3, 0.2
 """The shares of a hill's height and core from which a neighbour of the other sign is a lobe."""
 
 
-def implausible(shift: Reals, snr: Reals, radians_per_degree: float, strict: bool) -> Mask:
+def implausible(
+    shift: Reals, snr: Reals, radians_per_degree: float, misfit: float, strict: bool
+) -> Mask:
     """The doubtful voxels of a finite (z, y, x) phase shift. `snr` is 0 off the tissue."""
     foot = _LEAST_EXCURSION / 2 * abs(radians_per_degree)
     doubtful = np.zeros(shift.shape, bool)
     for plane, quality, marks in zip(shift, snr, doubtful, strict=True):
         hills = find_hills(plane, _high_ground(plane, quality, foot), _SAME_HILL)
-        _mark(marks, plane, quality, hills, radians_per_degree, strict)
+        _mark(marks, plane, quality, hills, radians_per_degree, misfit, strict)
     return doubtful
+
+
+def blank_fields_from_other_slices(degrees: Reals) -> None:
+    """Blank each hill of a (z, y, x) map that rises, slice by slice, towards unmeasured voxels.
+
+    Air beneath a slice, as a sinus is beneath the brain, gives it a peak just like a hot spot's.
+    """
+    for stack in (degrees, degrees[::-1]):
+        for before, plane, after in zip(stack, stack[1:], stack[2:], strict=False):
+            heights = np.abs(plane)
+            if not ((heights > _LEAST_EXCURSION) & np.isnan(before)).any() or np.isnan(after).all():
+                continue
+            hills = find_hills(plane.astype(float), heights > _LEAST_EXCURSION / 2, _SAME_HILL)
+            for hill in np.flatnonzero(np.diff(hills.starts) >= _SMALLEST_FIELD):
+                members = hills.voxels[hills.starts[hill] : hills.starts[hill + 1]]
+                peak = heights.flat[members[0]]
+                core = members[heights.flat[members] > peak / 2]
+                decay = np.nan_to_num(after.flat[core]).sum() / plane.flat[core].sum()
+                lost_before, lost_after = (
+                    np.isnan(s.flat[core]).mean() > 0.5 for s in (before, after)
+                )
+                rises = lost_after or _FASTEST_DECAY < decay < 1
+                if peak > _LEAST_EXCURSION and lost_before and rises:
+                    plane.flat[members] = np.nan
 
 
 @kernel
@@ -49,7 +80,13 @@ def _high_ground(plane: Reals, snr: Reals, foot: float) -> Mask:
 
 @kernel
 def _mark(
-    marks: Mask, plane: Reals, snr: Reals, hills: Hills, per_degree: float, strict: bool
+    marks: Mask,
+    plane: Reals,
+    snr: Reals,
+    hills: Hills,
+    per_degree: float,
+    misfit: float,
+    strict: bool,
 ) -> None:
     values, qualities = plane.ravel(), snr.ravel()
     for hill in range(len(hills.voxels)):
@@ -74,6 +111,9 @@ def _mark(
         if doubtful:
             for voxel in members:
                 marks.ravel()[voxel] = True
+        elif strict and 2 * abs(half_height / per_degree) < _LEAST_CONTRAST * misfit:
+            for voxel in members:  # Its foot is no worse than the rest of the map.
+                marks.ravel()[voxel] = abs(values[voxel] / per_degree) > _LEAST_EXCURSION
 
 
 @kernel
@@ -99,6 +139,9 @@ def _flank(
             if gap or not in_tissue or abs(plane[y, x] - plane[j, i]) > np.pi:
                 open_, outline = open_ + 1, outline + (not in_tissue)
                 continue
+            if not _reaches_foot(plane, snr, j, i, dy, dx, half_height):
+                open_ += 1
+                continue
             if 0 <= j + dy < height and 0 <= i + dx < width and snr[j + dy, i + dx] > 0:
                 j, i = j + dy, i + dx  # An edge's partial volume spans a voxel.
             closed += 1
@@ -108,6 +151,19 @@ def _flank(
             too_dark += brightening < -_LOSS_WHEN_HOT * max(warming, 0) - margin
             too_bright += brightening > -_GAIN_WHEN_COLD * min(warming, 0) + margin
     return closed, open_, outline, 2 * max(too_dark, too_bright) <= closed
+
+
+@kernel
+def _reaches_foot(
+    plane: Reals, snr: Reals, y: int, x: int, dy: int, dx: int, half_height: float
+) -> bool:
+    """Whether a straight walk finds two voxels below a quarter height before the tissue ends."""
+    low = gap = 0
+    while 0 <= y < plane.shape[0] and 0 <= x < plane.shape[1] and gap < 2 and low < 2:
+        gap = gap + 1 if snr[y, x] == 0 else 0
+        low += gap == 0 and plane[y, x] / half_height < 0.5
+        y, x = y + dy, x + dx
+    return low == 2
 
 
 @kernel

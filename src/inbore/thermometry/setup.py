@@ -45,6 +45,8 @@ class Setup:
         if hot_spot is not None and options.frame_width is not None:
             framed = _framed(hot_spot, options.frame_width, options.fit_3d)
             region = framed if region is None else region & framed
+            if not region.any():
+                raise RegionError("The hot-spot mask lies outside the region. Move one of them.")
         fat = _mask(options.fat_mask, first, "fat mask")
         basis = tuple(_basis_function(function, first) for function in options.basis)
         return cls(first, options, echo, scale, region, Anatomy(hot_spot, fat, basis))

@@ -7,13 +7,14 @@ import numpy as np
 
 from inbore.arrays import Reals
 from inbore.errors import BackgroundModelError, InboreError, InputError, RegionError
-from inbore.numerics.threads import parallel_map
+from inbore.numerics.threads import WORTH_A_THREAD, parallel_map
 from inbore.series import Parameter, Series
 from inbore.thermometry.auto import SingleFrame
 from inbore.thermometry.options import PAPER_ORDER, Options
 from inbore.thermometry.patch import Shift, Slab, Status
 from inbore.thermometry.referenceless import Referenceless
 from inbore.thermometry.result import FrameMaps, Thermometry
+from inbore.thermometry.screening import blank_fields_from_other_slices
 from inbore.thermometry.setup import Setup
 from inbore.thermometry.subtraction import Subtraction
 from inbore.thermometry.tuning import tuned
@@ -59,7 +60,11 @@ class _Run:
         setup = self._setup
         signal, slabs = setup.slabs(frame)
         time = self._time_of(frame)
-        answers = parallel_map(self._shift, list(zip(self._methods, slabs, strict=True)))
+        # Most of auto's work is on coarse cells, whatever the matrix.
+        large = slabs[0].support.size > WORTH_A_THREAD * (
+            10 if setup.options.method == "auto" else 1
+        )
+        answers = parallel_map(self._shift, list(zip(self._methods, slabs, strict=True)), large)
         temperature = np.full(signal.mask.shape, np.nan, np.float32)
         statuses: list[Status] = []
         orders: list[int | None] = []
@@ -72,10 +77,15 @@ class _Run:
                 np.multiply(answer.phase, 1 / setup.radians_per_degree, out=mapped)
                 statuses += [answer.status] * count
                 orders += [answer.order] * count
+            elif setup.region is not None and not setup.region[slices].any():
+                statuses += [Status.OUTSIDE] * count
+                orders += [None] * count
             else:
                 statuses += [Status.UNUSABLE] * count
                 orders += [None] * count
                 problems |= dict.fromkeys(range(slices.start, slices.stop), answer)
+        if isinstance(self._methods[0], SingleFrame):
+            blank_fields_from_other_slices(temperature)
         if setup.anatomy.fat is not None:
             temperature[setup.anatomy.fat] = np.nan
         if self._anatomy is None:
