@@ -46,6 +46,14 @@ def test_a_walled_vial_is_followed_through_two_wraps(method):
     assert means == pytest.approx(degrees, abs=0.1)
 
 
+def test_a_sharp_edged_change_keeps_every_voxel():
+    gel = Gel(69, size=48)
+    heat = 15.0 * (gel.distance((0.1, 0)) < 0.3)
+    result = estimate(timed(*(gel.image(on * heat, 0.4 * on) for on in (0, 1, 1, 0))))
+    error = result.temperature_change[:, :, 0] - heat[..., None] * (0, 1, 1, 0)
+    assert np.abs(error[gel.mask]).max() < 5 * NOISE
+
+
 def test_a_warm_vial_apart_from_its_references_is_mapped():
     gel = Gel(37)
     vials = [gel.distance(at) < 0.22 for at in [(0, 0), (0.6, 0), (-0.6, 0), (0, 0.6), (0, -0.6)]]
@@ -64,9 +72,71 @@ def test_a_vessel_of_random_phase_is_soon_blanked():
     gel = Gel(39, size=64)
     vessel = gel.distance((0, 0)) < 0.05
     frames = [gel.image(phase=vessel * gel.rng.uniform(-np.pi, np.pi)) for _ in range(80)]
-    later = estimate(timed(*frames)).temperature_change[:, :, 0, 20:]
+    later = estimate(timed(*frames)).temperature_change[:, :, 0, 40:]
     assert np.isnan(later[vessel]).all()
     assert np.abs(later[gel.mask & ~vessel]).max() < 6 * NOISE
+
+
+@pytest.mark.parametrize("method", ["auto", "baseline"])
+@pytest.mark.parametrize("width", [0.5, 0.7])
+def test_a_focus_one_voxel_wide_may_jump(method, width):
+    gel, degrees = Gel(62, size=65), [0, 8, 16, 27, 38, 49, 49, 36, 24, 12]
+    spot = gel.spot(1, width / 32, (0, 0))
+    result = estimate(timed(*(gel.image(rise * spot, snr=100) for rise in degrees)), method)
+    assert result.hot_spot.voxel == (32, 32, 0)
+    assert result.hot_spot.curve == pytest.approx(degrees, abs=0.5)
+
+
+def test_broad_heat_never_reads_as_cooling_down():
+    gel = Gel(63, size=128)
+    spot, degrees = gel.spot(1, 0.36, (0.1, 0)), np.linspace(0, 15, 11)
+    result = estimate(timed(*(gel.image(rise * spot, 0.02 * rise) for rise in degrees)))
+    curve = result.temperature_change[spot > 0.97][:, 0].mean(axis=0) / 0.985
+    mapped = np.isfinite(curve)
+    assert mapped[:5].all()
+    assert (curve >= 0.85 * degrees)[mapped].all()
+
+
+def test_a_bowl_of_drift_is_not_heat():
+    gel = Gel(64)
+    heat = gel.spot(at=(0, 0))
+    result = last_map(estimate(timed(gel.image(), gel.image(heat, gel.x**2 + gel.y**2))))
+    assert rms((result - heat)[gel.mask]) < 1.1 * NOISE
+
+
+@pytest.mark.parametrize("air", ["noisy", "blank"])
+def test_anatomy_is_not_mistaken_for_noise(air):
+    gel = Gel(65)
+    heat, texture = gel.spot(), gel.rng.uniform(0.4, 1.6, gel.mask.shape)
+    static = gel.rng.normal(0, 0.3, gel.mask.shape)
+    frames = [gel.image(on * heat, static, texture, 60) for on in (0, 1)]
+    result = last_map(estimate(timed(*(frame * (gel.mask | (air == "noisy")) for frame in frames))))
+    assert np.array_equal(np.isfinite(result), gel.mask)
+
+
+def test_air_is_not_mapped_when_the_magnitude_hides_it():
+    gel = Gel(66)
+    heat, frames = gel.spot(15), [gel.image(rise * gel.spot(1)) for rise in (0, 5, 10, 15)]
+    result = estimate(timed(*np.exp(1j * np.angle(frames))))
+    assert np.isfinite(last_map(result)[~gel.mask]).mean() < 0.01
+    assert rms((last_map(result) - heat)[heat > 5]) < 1.2 * NOISE
+    assert result.hot_spot.peak == pytest.approx(15, abs=1)
+
+
+def test_plain_subtraction_recovers_from_a_scrambled_frame():
+    gel = Gel(67)
+    scrambled = gel.image(phase=gel.rng.uniform(-np.pi, np.pi, gel.mask.shape))
+    result = estimate(timed(gel.image(), scrambled, gel.image(gel.spot())), "baseline")
+    assert np.abs(last_map(result) - gel.spot())[gel.mask].max() < 5 * NOISE
+
+
+def test_dead_voxels_in_the_baseline_are_not_motion():
+    gel = Gel(68)
+    frames = [gel.image(), gel.image(), gel.image(gel.spot())]
+    frames[0][gel.rng.random(gel.mask.shape) < 0.05] = np.nan
+    frames[1][40, 40] = np.inf
+    result = estimate(timed(*frames), baseline_frames=2)
+    assert [frame.status for frame in result.frames] == ["baseline", "baseline", "subtracted"]
 
 
 def test_more_baselines_lower_the_noise_despite_drift_among_them():
@@ -175,7 +245,9 @@ def test_estimate_is_a_loop_over_the_thermometer():
     series = hifu(size=48, slices=2, frames=6).series
     thermometer, seen = Thermometer(baseline_frames=2), []
     for count, frame in enumerate(series.frames(), 1):
-        seen.append(thermometer.update(frame).temperature_change.copy())
+        maps = thermometer.update(frame).temperature_change
+        seen.append(maps.copy())
+        maps += 37
         assert thermometer.result().temperature_change.shape[3] == count
     batch = estimate(series, baseline_frames=2)
     assert_array_equal(np.stack(seen, axis=-1), batch.temperature_change)

@@ -46,7 +46,7 @@ def test_heating_and_cooling_are_recovered(seed, size, order, area, shape, peak,
     [
         [(80, 0.12, (0.2, 0))],
         [(20, 0.02, (0.2, 0.3))],
-        [(20, 0.1, (0.75, 0))],
+        [(20, 0.12, (0.75, 0))],
         [(20, 0.1, (0.3, 0)), (-15, 0.08, (-0.35, 0.1))],
         [],
     ],
@@ -100,9 +100,11 @@ def test_phase_that_is_not_heat_is_blanked_and_the_heat_kept(feature):
 def test_a_peak_at_the_edge_is_nan_rather_than_wrong():
     gel = Gel(24)
     heat = gel.spot(at=(0.95, 0))
-    result = mapped(gel.image(heat))
-    assert np.isnan(result[heat > 3]).all()
-    assert np.nanmax(np.abs(result - heat)) < 1
+    result = estimate(series_of(gel.image(heat)))
+    assert np.isnan(last_map(result)[heat > 3]).all()
+    assert np.nanmax(np.abs(last_map(result) - heat)) < 1
+    assert result.blanked.extreme == pytest.approx(20, abs=2)
+    assert result.blanked.voxels == np.isnan(last_map(result)[gel.mask]).sum()
 
 
 def test_a_rough_field_is_refused_with_a_request_for_a_region():

@@ -32,6 +32,11 @@ def test_nothing_that_scales_the_answer_is_guessed(lacking, message):
         estimate(series_of(IMAGE, **{lacking: None}))
 
 
+def test_a_magnitude_stored_as_complex_has_no_phase():
+    with pytest.raises(MissingParameterError, match="magnitude only"):
+        estimate(series_of(np.abs(IMAGE) + 0j))
+
+
 def test_all_that_is_lacking_is_named_at_once():
     with pytest.raises(MissingParameterError, match=r"(?s)magnitude only.*echo time.*field.*sign"):
         estimate(Series.from_array(np.abs(IMAGE), "x y"))
@@ -45,6 +50,7 @@ def test_all_that_is_lacking_is_named_at_once():
         (VoxelBall((500, 500), 3), "is empty"),
         (np.ones((47, 48)), r"shape \(47, 48\).*\(48, 48, 1\)"),
         ("mask.nii", "read_mask"),
+        (((24, 24), 10), "VoxelBall"),
         (WorldBall((0, 0, 0), 20), "no orientation.*voxels"),
     ],
 )

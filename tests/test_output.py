@@ -120,7 +120,7 @@ def test_a_failure_midway_leaves_the_earlier_result_whole(heat, tmp_path, monkey
     original = getattr(Path, failing)
 
     def fail_on_the_new_report(path, argument):
-        if path.parts[-2:] == ("new", "report.html"):
+        if path.name == "report.html" and path.parent.name.startswith(".inbore-"):
             raise OSError(28, "No space left on device")
         return original(path, argument)
 
@@ -128,6 +128,32 @@ def test_a_failure_midway_leaves_the_earlier_result_whole(heat, tmp_path, monkey
     with pytest.raises(OutputError, match="No space left"):
         inbore.write(heat, tmp_path, overwrite=True)
     assert contents(tmp_path) == dict.fromkeys(THERMOMETRY_FILES, b"earlier")
+
+
+def test_a_blanked_peak_is_told_beside_the_headline(run, tmp_path):
+    gel = Gel()
+    inbore.io.write_series(series_of(gel.image(gel.spot(at=(0.95, 0)))), tmp_path, "scan")
+    assert re.search(
+        r"Blanked: .* \+(19|20)\.\d °C", run("thermometry", tmp_path, "-o", tmp_path)[1]
+    )
+    summary = json.loads((tmp_path / "summary.json").read_text("utf-8"))
+    assert summary["doubtful_slices"][0]["blanked"] == summary["blanked"]
+    assert "°C are blanked" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_run_with_nothing_mapped_can_be_written(tmp_path):
+    thermometer = inbore.thermometry.Thermometer()
+    thermometer.update(series_of(np.zeros((16, 16), complex)))
+    assert "No voxel could be" in inbore.write(thermometer.result(), tmp_path).read_text("utf-8")
+
+
+def test_an_input_is_never_overwritten(run, tmp_path):
+    inbore.io.write_series(series_of(Gel().image()), tmp_path, "anatomy")
+    for path in tmp_path.glob("*_part-mag*"):
+        path.rename(str(path).replace("_part-mag", ""))
+    before = contents(tmp_path)
+    assert "no earlier result" in run("thermometry", tmp_path, "-o", tmp_path, "--overwrite")[1]
+    assert contents(tmp_path) == before
 
 
 def test_a_file_is_no_folder(heat, tmp_path):

@@ -272,4 +272,4 @@ def test_order_and_epsilon_are_chosen_on_the_unheated_frame():
     assert "least error" in result.parameters["order"].origin
     assert rms((last_map(result) - heat)[gel.mask]) < 0.3
     assert tune(series, target, method="masked-l2").order in (4, 5)
-    assert tune(series, target, order=6).order == 6
+    assert set(tune(series, target, order=6, epsilon=0.01).errors) == {(6, 0.01)}

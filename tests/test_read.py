@@ -54,6 +54,9 @@ def test_from_array_takes_the_axes_in_any_order(order):
     [
         ("s_part-mag_bold", "s_part-phase_bold"),
         ("gre", "gre_ph"),
+        ("gre_5_e1", "gre_6_e1_ph"),
+        ("real_time", "real_time_ph"),
+        ("magnitude", "phase"),
         ("mag", "phase"),
         ("Scan 1 Magnitude", "Scan 1 Phase"),
     ],
@@ -166,6 +169,15 @@ def test_a_faulty_sidecar_is_named(tmp_path, text, message):
 def test_volumes_are_echoes_when_the_sidecar_lists_their_times(tmp_path):
     save_pair(tmp_path, EchoTime=[0.005, 0.01])
     assert inbore.read(tmp_path).data.shape == (14, 12, 3, 1, 2, 1)
+    with pytest.raises(InputError, match="1 given, 2 needed"):
+        inbore.read(tmp_path, echo_times=[0.01])
+
+
+def test_a_grid_in_metres_is_read_in_millimetres(tmp_path):
+    image = nibabel.Nifti1Image(DATA.astype(np.complex64), np.diag([1e-3] * 3 + [1]) @ AFFINE)
+    image.header.set_xyzt_units("meter")
+    nibabel.save(image, tmp_path / "scan.nii")
+    assert_is_the_data(inbore.read(tmp_path))
 
 
 def test_a_series_survives_being_written_and_read(tmp_path):
@@ -186,7 +198,7 @@ def test_a_series_survives_being_written_and_read(tmp_path):
 def test_a_magnitude_alone_is_a_series(tmp_path):
     series = inbore.read(save(tmp_path, "s_part-mag", np.abs(DATA)))
     assert not series.has_phase
-    with pytest.raises(MissingParameterError, match=r"magnitude only.*s_part-mag"):
+    with pytest.raises(MissingParameterError, match=r"s_part-mag.*magnitude only"):
         inbore.thermometry.estimate(series)
 
 

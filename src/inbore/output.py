@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from inbore.errors import InputError
-from inbore.io import write_nifti
+from inbore.io import source_files, write_nifti
 from inbore.io.folder import staged
 from inbore.io.names import PathLike
 from inbore.report import thermometry as figures
@@ -14,7 +14,7 @@ from inbore.thermometry import Thermometry
 
 THERMOMETRY_FILES = (
     "temperature_change.nii.gz",
-    "magnitude.nii.gz",
+    "anatomy.nii.gz",
     "curves.csv",
     "overview.png",
     "report.html",
@@ -29,9 +29,9 @@ def write(result: Thermometry, folder: PathLike, *, overwrite: bool = False) -> 
     """
     if not isinstance(result, Thermometry):
         raise InputError(f"write takes a result and then a folder, not {type(result).__name__}.")
-    with staged(folder, THERMOMETRY_FILES, overwrite) as stage:
+    with staged(folder, THERMOMETRY_FILES, overwrite, inputs=source_files(result.source)) as stage:
         write_nifti(stage / "temperature_change.nii.gz", result.temperature_change, result.affine)
-        write_nifti(stage / "magnitude.nii.gz", result.magnitude, result.affine)
+        write_nifti(stage / "anatomy.nii.gz", result.magnitude, result.affine)
         overview = png(figures.overview(result))
         (stage / "overview.png").write_bytes(overview)
         for name, text in (

@@ -65,7 +65,7 @@ Region = ArrayLike | VoxelBall | WorldBall
 
 def on_grid(values: ArrayLike, series: Series, name: str) -> Reals:
     """`values` as (x, y, z). An (x, y) array serves every slice."""
-    array = np.asarray(values)
+    array = np.asarray(None if isinstance(values, tuple) else values)  # As ((x, y), radius).
     if array.dtype.kind not in "biuf":
         raise RegionError(
             f"The {name} is not a real array. Give an array on the scan's grid (inbore.read_mask "

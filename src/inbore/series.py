@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -99,8 +100,10 @@ class Series:
         >>> Series.from_array(np.ones((3, 8, 6), complex), "time x y").data.shape
         (8, 6, 1, 3, 1, 1)
         """
-        array = np.asarray(data)
-        names = axes.replace(",", " ").split()
+        array = np.asanyarray(data)
+        if isinstance(array, np.ma.MaskedArray):
+            array = np.where(np.ma.getmaskarray(array), np.nan, array.data)
+        names = re.findall(r"\w+", str(axes))
         if len(set(names)) != len(names) or not {"x", "y"} <= set(names) <= set(AXES):
             raise InputError(
                 f"Cannot use the axes {axes!r}. Name x, y and any of z, time, echo and coil, "
@@ -127,7 +130,7 @@ class Series:
             np.array(array, dtype=np.complex64, order="F"),
             why_no_phase=None
             if np.iscomplexobj(array)
-            else "the array is real. Pass magnitude * exp(1j * phase).",
+            else "a real array is magnitude only. Pass magnitude * exp(1j * phase).",
             protocol=dict(protocol or {}),
             origins={name: "option" for name, value in known.items() if value is not None},
             **known,
@@ -160,7 +163,7 @@ class Series:
         """Refuse a series that lacks phase or any of the fields named, listing all it lacks."""
         lacking = [_REMEDIES[name] for name in names if getattr(self, name) is None]
         if not self.has_phase:
-            lacking.insert(0, f"The scan has magnitude only, and no phase: {self.why_no_phase}")
+            lacking.insert(0, f"The scan has no usable phase: {self.why_no_phase}")
         if lacking:
             raise MissingParameterError("\n".join(lacking))
 
@@ -170,6 +173,14 @@ class Series:
         return (
             f"Series({sizes}, echo_times={echo_times}, field_strength={self.field_strength}, "
             f"phase_sign={self.phase_sign}, has_phase={self.has_phase})"
+        )
+
+
+def require_series(value: object) -> None:
+    if not isinstance(value, Series):
+        raise InputError(
+            f"A Series is needed, not {type(value).__name__}. Make one with inbore.read or "
+            "inbore.Series.from_array."
         )
 
 

@@ -74,7 +74,8 @@ def thermometry(
         "--fit-3d", help="One polynomial for the volume. [default: one a slice]")] = False,
     reweights: Annotated[int, Option(
         help="For reweighted-l1 and finite-difference; 0 is plain L1.")] = Options.reweights,
-    epsilon: Annotated[float, Option(help="Softens the reweighting, rad.")] = Options.epsilon,
+    epsilon: Annotated[float | None, Option(
+        help="Softens the reweighting, rad. [default: 0.01]")] = None,
     tolerance: Annotated[float, Option(
         help="Stop once a reweight changes the residual by less than this share."
     )] = Options.tolerance,
@@ -147,6 +148,11 @@ def map_and_write(series: "inbore.Series", output: Path, overwrite: bool, **opti
         report = inbore.write(heat, output, overwrite=overwrite)
     spot = heat.hot_spot
     typer.echo(f"Greatest change: {spot.peak:+.1f} °C at voxel {spot.voxel} in frame {spot.frame}")
+    if blanked := heat.blanked:
+        typer.echo(
+            f"Blanked: {blanked.voxels} voxels that would read as much as "
+            f"{blanked.extreme:+.1f} °C. Their phase does not look like heat, but may be."
+        )
     statuses = [status for frame in heat.frames for status in frame.statuses]
     for doubt in ("screened", "unusable"):
         if count := sum(status == doubt for status in statuses):

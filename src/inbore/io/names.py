@@ -23,7 +23,11 @@ _PARTS: dict[str, Part] = {
     "imag": "imag",
     "imaginary": "imag",
 }
-_PART = re.compile(rf"(?:^|[-_. ])(?:part-)?({'|'.join(_PARTS)})(?=$|[-_. ])", re.IGNORECASE)
+_PART = re.compile(
+    # "real" is an ordinary word too, so it must end the name or follow "part-".
+    r"(?:^|[-_. ])(?:part-|(?!real[-_. ](?!e\d|echo)))" rf"({'|'.join(_PARTS)})(?=$|[-_. ])",
+    re.IGNORECASE,
+)
 _ECHO = re.compile(r"(?:^|_)(?:echo-|e)(\d+)(?=$|_)", re.IGNORECASE)
 
 
@@ -49,11 +53,23 @@ def find_scans(inputs: Iterable[PathLike]) -> list[list[NamedFile]]:
     for path in dict.fromkeys(file.absolute() for item in inputs for file in _files(Path(item))):
         named = _named(path)
         scans[path.parent, named.scan].append(named)
-    return list(scans.values())
+    return _with_split_pairs_joined(list(scans.values()))
+
+
+def _with_split_pairs_joined(scans: list[list[NamedFile]]) -> list[list[NamedFile]]:
+    """Join a magnitude and a phase whose names differ only in numbers, as Siemens' series do."""
+    alike = defaultdict(list)
+    for scan in scans:
+        alike[scan[0].path.parent, re.sub(r"\d+", "", scan[0].scan)].append(scan)
+    joined = []
+    for group in alike.values():
+        parts = sorted(sorted({file.part for file in scan}) for scan in group)
+        joined += [group[0] + group[1]] if parts == [["mag"], ["phase"]] else group
+    return joined
 
 
 def _files(path: Path) -> list[Path]:
-    if not path.exists():
+    if not os.path.exists(path):  # noqa: PTH110 (pathlib raises for a path that cannot exist)
         raise InputError(f"{path} does not exist. Check the path.")
     if path.is_dir():
         # macOS leaves a hidden twin beside each file on a foreign disk.

@@ -18,6 +18,17 @@ from inbore.errors import InputError, RegionError
 from inbore.io.names import PathLike
 from inbore.series import Series
 
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    ValueError,
+    TypeError,
+    KeyError,
+    zlib.error,
+    ImageFileError,
+    HeaderDataError,
+)
+_MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
 _SAME_PLACE = 0.05
 """Voxels."""
 
@@ -30,13 +41,15 @@ def load_nifti(path: PathLike) -> tuple[NDArray[Any], Reals]:
             raise ImageFileError("it is in another format")
         dtype = np.complex64 if image.get_data_dtype().kind == "c" else np.float32
         values = np.asarray(image.dataobj, dtype=dtype)
-    except (
-        OSError, EOFError, ValueError, TypeError, zlib.error, ImageFileError, HeaderDataError
-    ) as error:  # fmt: skip
+        millimetres = _MILLIMETRES.get(image.header.get_xyzt_units()[0], 1.0)
+        affine = np.diag([millimetres] * 3 + [1.0]) @ image.affine
+        if not abs(np.linalg.det(affine)) > 0:
+            raise HeaderDataError("its affine is singular")
+    except _UNREADABLE as error:
         raise InputError(
             f"Cannot read {path} as NIfTI: {error}. Check the path, or export the file again."
         ) from None
-    return values.reshape(values.shape + (1,) * (3 - values.ndim)), image.affine
+    return values.reshape(values.shape + (1,) * (3 - values.ndim)), affine
 
 
 def same_grid(shape: tuple[int, ...], affine: Reals, other: Reals) -> bool:

@@ -121,6 +121,6 @@ def _check_is_magnitude(magnitude: Reals, path: Path) -> None:
 
 def _no_phase_file(magnitude: Path) -> str:
     return (
-        f"no phase image was found with {magnitude.name}. Export the phase too, name the pair as "
+        f"{magnitude.name} is magnitude only. Export the phase too, name the pair as "
         "scan_part-mag.nii.gz and scan_part-phase.nii.gz, and give both or their folder."
     )

@@ -8,7 +8,14 @@ import numpy as np
 from inbore.arrays import Reals
 from inbore.errors import InputError, MissingParameterError
 
-_STATED_UNITS = {"rad": 1.0, "radian": 1.0, "radians": 1.0, "mrad": 1e-3, "deg": np.pi / 180}
+_STATED_UNITS = {
+    "rad": 1.0,
+    "radian": 1.0,
+    "radians": 1.0,
+    "mrad": 1e-3,
+    "deg": np.pi / 180,
+    "degrees": np.pi / 180,
+}
 _NO_UNITS = ("", "arbitrary", "a.u.", "none")
 
 
@@ -53,8 +60,8 @@ def phase_scale(phases: Sequence[Reals], units: object, given: float | None) -> 
         return PhaseScale(_STATED_UNITS[unit], "sidecar: Units")
     if unit not in _NO_UNITS:
         raise MissingParameterError(
-            f"the phase image's Units are {units!r}, not 'rad' or 'arbitrary'. If it is a derived "
-            "map, such as a field or a velocity, export the raw phase; else correct the sidecar."
+            f"the phase image's Units are {units!r}, not rad, mrad, deg or arbitrary. If it is a "
+            "derived map, such as a field, export the raw phase; else correct the sidecar."
         )
     for name, (low, high, zero) in _TURNS.items():
         turn = high - low

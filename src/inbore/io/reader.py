@@ -45,9 +45,8 @@ def read(
         "field_strength": _given(field_strength) or sidecar.field_strength(sidecars),
         "phase_sign": _given(phase_sign) or sidecar.phase_sign(sidecars),
     }
-    times = found["echo_times"][0]
-    if len(echoes) == 1 and np.size(times) == data.shape[3] > 1 and np.unique(times).size > 1:
-        data = data.swapaxes(3, 4)  # One file whose volumes are echoes.
+    if len(echoes) == 1 and _volumes_are_echoes(data.shape[3], found["echo_times"][0], sidecars):
+        data = data.swapaxes(3, 4)
     found["frame_times"] = _frame_times(frame_times, frame_interval, data.shape[3], sidecars)
 
     extra: dict[str, Any] = {name: value for name, (value, _) in found.items()}
@@ -63,6 +62,11 @@ def read(
         source=tuple(sidecars),
         **extra,
     )
+
+
+def source_files(source: object) -> tuple[Path, ...]:
+    """The images that `read` made a series from."""
+    return source if isinstance(source, tuple) else ()
 
 
 def _given(option: object) -> sidecar.Found | None:
@@ -93,6 +97,16 @@ def _echo_times(
     return times, "sidecar: EchoTime"
 
 
+def _volumes_are_echoes(
+    volumes: int, echo_times: Any, sidecars: Mapping[Path, Mapping[str, Any]]
+) -> bool:
+    """The sidecar's list still says so when an option overrides its values."""
+    lists: list[Any] = [echo_times, *(keys.get("EchoTime") for keys in sidecars.values())]
+    return any(
+        np.size(times) == volumes and len(set(map(str, np.ravel(times)))) > 1 for times in lists
+    )
+
+
 def _frame_times(
     given: ArrayLike | None,
     interval: float | None,
@@ -106,4 +120,9 @@ def _frame_times(
         return sidecar.numbers(sidecars, "VolumeTiming"), "sidecar: VolumeTiming"
     if not interval > 0:
         raise InputError(f"The frame interval is {interval}. Give a positive number of seconds.")
+    if frames == 1:
+        raise InputError(
+            "A frame interval was given, but the scan has one frame: NIfTI's third axis is slices. "
+            "Save a time series as (x, y, z, time), with z of size 1 for one slice."
+        )
     return np.arange(frames) * interval, "option"

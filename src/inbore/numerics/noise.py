@@ -1,6 +1,8 @@
 """The noise of complex images, and the voxels that stand clear of it."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +15,10 @@ MEDIAN_OF_NORMAL = 0.6745
 _SAMPLES = 3000
 _LAG = 2
 _FAINTEST = 1e-4
+_MOST_ANATOMY = 6.0
+"""The most by which anatomy is taken to have inflated the noise measured in the object."""
+_ABOVE_AIR = 1.5
+"""The most by which noise in the object is taken to exceed that in the air."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,19 @@ class Signal:
     noise: float
     """Standard deviation of one real component of one channel. Positive, even with no noise."""
     mask: Mask
+    floor: float = 0.0
+    """The magnitude that the mask asks for, over the noise."""
+    least_noise: float = 0.0
+    """What the noise cannot be below."""
+
+    def of_slices(self, slices: slice) -> Signal:
+        return replace(self, magnitude=self.magnitude[slices], mask=self.mask[slices])
+
+    def with_noise(self, noise: float) -> Signal:
+        noise = max(noise, self.least_noise)
+        return replace(
+            self, noise=noise, mask=_above_with_a_neighbour(self.magnitude, self.floor * noise)
+        )
 
 
 def median(values: Reals) -> float:
@@ -34,20 +53,61 @@ def median(values: Reals) -> float:
 def find_signal(images: Complexes, least_snr: float) -> Signal:
     """Keep voxels of at least `least_snr` that have such a neighbour. Non-finite values count as 0.
 
-    Noise is measured inside the object, because scanners often blank what lies outside it.
+    Noise is measured inside the object, because scanners often blank what lies outside it. Air
+    that is not blanked bounds the estimate, which anatomy inflates and filtering lowers.
     """
     magnitude = _root_sum_of_squares(images)
-    sample = magnitude.ravel()[:: magnitude.size // _SAMPLES | 1]
+    sample = _sample(magnitude)
     rank = int(0.995 * (len(sample) - 1))
     bright = float(np.partition(sample, rank)[rank]) or float(magnitude.max()) or 1.0
     # The brightest tissue is the roughest, so it only tells roughly where the object ends.
     rough = _noise_above(0.2 * bright, images, magnitude)
     noise = _noise_above(min(0.2 * bright, 3 * rough), images, magnitude)
-    noise = max(noise, _FAINTEST * bright)
+    least = noise / _MOST_ANATOMY
+    dark = np.clip(3 * noise * len(images) ** 0.5, 0.1 * bright, 0.3 * bright)
+    if air := _noise_of_air(images, magnitude, dark):
+        least = max(least, air)
+        noise = min(noise, _ABOVE_AIR * air)
+    least = max(least, _FAINTEST * bright)
+    noise = max(noise, least)
     # Each further channel adds its own noise, with a chi-squared spread, to the sum of squares.
     further = len(images) - 1
-    floor = noise * (least_snr**2 + 2 * further + 6 * further**0.5) ** 0.5
-    return Signal(magnitude, noise, _above_with_a_neighbour(magnitude, floor))
+    floor = (least_snr**2 + 2 * further + 6 * further**0.5) ** 0.5
+    return Signal(magnitude, noise, _above_with_a_neighbour(magnitude, floor * noise), floor, least)
+
+
+def refined_by_repeat(one: Signal, other: Signal) -> tuple[Signal, Signal]:
+    """Two images of one object, with their noise lowered if their difference shows it to be less.
+
+    Anatomy cancels in the difference, so a coarse image of a body keeps its dim tissue.
+    """
+    a, b = _sample(one.magnitude), _sample(other.magnitude)
+    both = (a > one.floor * one.least_noise) & (b > other.floor * other.least_noise)
+    a, b = a[both], b[both]
+    repeated = median(np.abs(a - median(a / b) * b)) / MEDIAN_OF_NORMAL / 2**0.5
+    if not both.any() or repeated > 0.7 * one.noise:
+        return one, other
+    return one.with_noise(repeated), other.with_noise(repeated * other.noise / one.noise)
+
+
+def _sample(magnitude: Reals) -> Reals:
+    return magnitude.ravel()[:: magnitude.size // _SAMPLES | 1]
+
+
+def _noise_of_air(images: Complexes, magnitude: Reals, darkest: float) -> float:
+    """From the dark voxels, if there are enough and their phase is random; else 0."""
+    step = magnitude.size // _SAMPLES | 1
+    sample = magnitude.ravel()[: -2 * _LAG : step]
+    dark = np.flatnonzero((sample > 0) & (sample < darkest))
+    if len(dark) < max(0.05 * len(sample), 20):
+        return 0.0
+    with np.errstate(invalid="ignore", over="ignore"):
+        first, second, third = (
+            images[0].ravel()[dark * step + n * _LAG].astype(complex) for n in range(3)
+        )
+        smooth_share = np.mean(~((first * third * np.conj(second) ** 2).real < 0))
+    # The median of chi with two degrees of freedom for each channel.
+    return median(sample[dark]) / (2 * len(images) - 0.63) ** 0.5 if smooth_share < 0.62 else 0.0
 
 
 def _noise_above(least: float, images: Complexes, magnitude: Reals) -> float:

@@ -111,7 +111,9 @@ class Observations:
         matrix, projection = _summed(parallel_map(of_slices, range(0, len(target), step)))
         if operator is None:
             return matrix, projection
-        return operator.T @ matrix @ operator, projection @ operator
+        return transposed_product(
+            operator, transposed_product(operator, matrix).T.copy()
+        ), projection @ operator
 
 
 def joint_equations(
@@ -136,6 +138,19 @@ def least_squares(observations: Sequence[Observations]) -> Reals:
 def cauchy_weight(residual: Reals, scale: float) -> Reals:
     """Near 1 for residuals below `scale`, and falling as their square beyond it."""
     return np.asarray(scale**2 / (scale**2 + residual * residual))
+
+
+@kernel
+def transposed_product(sparse: Reals, dense: Reals) -> Reals:
+    """sparse.T @ dense. BLAS would round it differently for each number of threads."""
+    product = np.zeros((sparse.shape[1], dense.shape[1]))
+    for k in range(len(sparse)):
+        for i in range(sparse.shape[1]):
+            scale = sparse[k, i]
+            if scale != 0:
+                for j in range(dense.shape[1]):
+                    product[i, j] += scale * dense[k, j]
+    return product
 
 
 @kernel

@@ -49,7 +49,7 @@ class Overlay:
     def of(cls, heat: Thermometry) -> "Overlay":
         white = float(np.percentile(heat.magnitude, 99.5)) or 1.0
         shown = np.isfinite(heat.temperature_change).any(axis=3) | (heat.magnitude > 0.25 * white)
-        _, y, x = bounding_box(shown.T)
+        _, y, x = bounding_box((shown if shown.any() else ~shown).T)
         x, y = (
             slice(max(span.start - 4, 0), min(span.stop + 4, count))
             for span, count in zip((x, y), shown.shape, strict=False)

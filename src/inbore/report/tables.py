@@ -10,10 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from inbore.thermometry import Thermometry
+from inbore.thermometry import Blanked, Thermometry
 from inbore.thermometry.patch import Status
 
 FORMAT_VERSION = 1
+_REASONS = {
+    True: "Some phase looks more like air, fat, flow or motion than like heat, and is blanked.",
+    False: "The object moved, or the field changed unevenly, since the baseline.",
+}
 
 
 def summary(heat: Thermometry) -> dict[str, Any]:
@@ -32,11 +36,18 @@ def summary(heat: Thermometry) -> dict[str, Any]:
             "position_ras_mm": spot.position_ras_mm,
         },
         "slice_statuses": Counter(status for frame in heat.frames for status in frame.statuses),
+        "blanked": _blanked(heat.blanked),
         "doubtful_slices": [
-            {"frame": index, "slice": z, "status": status, "reason": _reason(frame.problems.get(z))}
+            {
+                "frame": index,
+                "slice": z,
+                "status": status,
+                "reason": str(frame.problems.get(z) or _REASONS[z in frame.blanked]),
+                "blanked": _blanked(frame.blanked.get(z)),
+            }
             for index, frame in enumerate(heat.frames)
             for z, status in enumerate(frame.statuses)
-            if status in (Status.SCREENED, Status.UNUSABLE)
+            if status in (Status.SCREENED, Status.UNUSABLE) or z in frame.blanked
         ],
     }
 
@@ -60,5 +71,5 @@ def curves_csv(heat: Thermometry) -> str:
     return text.getvalue()
 
 
-def _reason(problem: Exception | None) -> str:
-    return str(problem or "The object moved, or the field changed unevenly, since the baseline.")
+def _blanked(blanked: Blanked | None) -> dict[str, float] | None:
+    return None if blanked is None else {"voxels": blanked.voxels, "extreme_c": blanked.extreme}

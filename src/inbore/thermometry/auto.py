@@ -1,38 +1,19 @@
-"""`auto`: the self-masking fit, with the checks that keep it from showing false heat."""
+"""`auto` on one image: the self-masking fit, and the checks against false heat."""
 
 import numpy as np
 
 from inbore.arrays import Mask, Reals
 from inbore.errors import BackgroundModelError
 from inbore.numerics.cells import share
-from inbore.numerics.noise import median
+from inbore.numerics.chaos import without_chaos
 from inbore.numerics.unwrap import unwrap
 from inbore.thermometry.background import Background
+from inbore.thermometry.background_choice import REMEDY, fit_static
 from inbore.thermometry.options import Options
 from inbore.thermometry.patch import Patch, Shift, Slab, Status
 from inbore.thermometry.screening import implausible
-from inbore.thermometry.self_masking import fit_background
 
-_HIGHEST_STATIC_ORDER = 8
-_LOWER_STARTS = (5, 3)
-_AS_CLOSE = 1.25
-_MOST_OF_THE_TISSUE = 0.5
-_LOWEST_HEAT, _DISAGREEMENT = 2.0, 0.3
-"""°C."""
-_HIGHEST_DRIFT_ORDER = 4
-_FAR_BETTER = 4.0
-_VOXELS_PER_TERM = 50
-_NEGLIGIBLE_MISFIT = 0.2
-"""°C rms that is better left than chased by a higher order, which absorbs diffuse heat."""
-_MOST_MISFIT = 2.0
-"""°C."""
-_LEAST_FOLLOWED_SHARE = 0.3
 _MOST_BLANKED_SHARE = 0.5
-
-_REMEDY = (
-    "Give a region of one smooth tissue, several times the size of the hot spot, with --region, "
-    "--region-voxels or --region-mm (Python: region=)."
-)
 
 
 class SingleFrame:
@@ -44,45 +25,22 @@ class SingleFrame:
 
     def update(self, slab: Slab) -> Shift:
         patch = slab.patch()
-        background = fit_static(patch, self._order, self._radians_per_degree)
         snr = patch.masked(patch.snr, patch.tissues[0])
-        shift = unwrap(background.residual(patch.images), snr)[0]
-        doubtful = screen(shift, snr, background, self._radians_per_degree, strict=True)
-        np.copyto(shift, np.nan, where=doubtful | (snr == 0))
-        return Shift(patch.box, shift, Status.REFERENCELESS, background.order)
+        return map_alone(patch, snr, self._order, self._radians_per_degree)[0]
 
 
-def fit_static(patch: Patch, order: int | None, radians_per_degree: float) -> Background:
-    """Of tissue's whole phase.
-
-    It starts high, so that no feature of the field is masked as heat. But a high order can swallow
-    a broad spot or swing beneath it, so lower starts are tried as well.
-    """
-    orders = _orders(patch, order, _HIGHEST_STATIC_ORDER)
-    best = fit_background(patch, orders, orders[-1], abs(radians_per_degree))
-    for first in _LOWER_STARTS:
-        if first in orders[:-1] and not best.explains_all:
-            lower = fit_background(patch, orders, first, abs(radians_per_degree))
-            if _overrules(lower, best):
-                best = lower
-    return _checked(best)
-
-
-def fit_drift(patch: Patch, order: int | None, radians_per_degree: float) -> Background:
-    """Of the change since the baseline.
-
-    It starts low, so that diffuse heat is masked. But a low order can mask a curved drift all
-    round the rim, so a high start is kept if it follows the rim far better.
-    """
-    orders = _orders(patch, order, _HIGHEST_DRIFT_ORDER)
-    degree = abs(radians_per_degree)
-    best = fit_background(patch, orders, orders[0], degree, _NEGLIGIBLE_MISFIT)
-    rim, inside = best.edge_errors()
-    if best.order < orders[-1] and rim > max(inside, _NEGLIGIBLE_MISFIT):
-        higher = fit_background(patch, orders, orders[-1], degree)
-        if higher.edge_errors()[0] < rim / _FAR_BETTER:
-            best = higher
-    return _checked(best)
+def map_alone(
+    patch: Patch, snr: Reals, order: int | None, radians_per_degree: float
+) -> tuple[Shift, Background]:
+    """With no help from other frames. `snr` is 0 where no map is wanted."""
+    background = fit_static(patch, order, radians_per_degree)
+    wrapped = background.residual(patch.images)
+    snr = without_chaos(wrapped, snr)
+    shift = unwrap(wrapped, snr)[0]
+    doubtful = screen(shift, snr, background, radians_per_degree, strict=True)
+    return Shift(
+        patch.box, shift, snr > 0, Status.REFERENCELESS, background.order, doubtful
+    ), background
 
 
 def screen(
@@ -99,38 +57,6 @@ def screen(
         doubtful |= unsure & (snr > 0)
     if (blanked := share(doubtful, snr > 0)) > _MOST_BLANKED_SHARE:
         raise BackgroundModelError(
-            f"{blanked:.0%} of the tissue has phase that is neither background nor heat. {_REMEDY}"
+            f"{blanked:.0%} of the tissue has phase that is neither background nor heat. {REMEDY}"
         )
     return doubtful
-
-
-def _overrules(lower: Background, higher: Background) -> bool:
-    """Whether `lower` fits the tissue about as closely, yet reads the main blob differently."""
-    heights = np.abs(lower.heights)
-    main = heights > max(np.percentile(heights, 99) / 2, _LOWEST_HEAT)
-    return (
-        lower.misfit <= max(_AS_CLOSE * higher.misfit, _NEGLIGIBLE_MISFIT)
-        and lower.followed_share >= _MOST_OF_THE_TISSUE
-        and median(np.abs(lower.heights - higher.heights)[main]) > _DISAGREEMENT
-    )
-
-
-def _orders(patch: Patch, given: int | None, ceiling: int) -> range:
-    lowest = 1 if given is None else given
-    patch.require_order(lowest)
-    highest = patch.highest_order(_VOXELS_PER_TERM, ceiling) if given is None else given
-    return range(lowest, max(lowest, highest) + 1)
-
-
-def _checked(background: Background) -> Background:
-    if background.misfit > _MOST_MISFIT:
-        raise BackgroundModelError(
-            f"No smooth background describes this phase: order {background.order} misses it by "
-            f"{background.misfit:.1f} °C, which would read as false heat. {_REMEDY}"
-        )
-    if background.followed_share < _LEAST_FOLLOWED_SHARE:
-        raise BackgroundModelError(
-            f"Only {background.followed_share:.0%} of the tissue follows a smooth background, too "
-            f"little to carry it under the rest. {_REMEDY}"
-        )
-    return background

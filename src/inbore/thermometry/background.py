@@ -27,7 +27,7 @@ class Background:
     """The cells outside the blobs."""
     misfit: float
     """Standard deviation of their smooth residual, beyond noise, °C."""
-    degree: float
+    one_degree: float
     """The size of 1 °C, rad."""
 
     def phase(self, coil: int) -> Reals:
@@ -44,13 +44,13 @@ class Background:
     @cached_property
     def heights(self) -> Reals:
         """Each cell's smoothed residual, in units of 1 °C."""
-        return self.cells.smoothed(self.cells.mean(self._residuals)) / self.degree
+        return self.cells.smoothed(self.cells.mean(self._residuals)) / self.one_degree
 
     @property
     def explains_all(self) -> bool:
         """Whether the misfit is lost in the noise."""
         noise = median(self.cells.smoothed_variance[self.fitted]) ** 0.5
-        return bool(self.misfit * self.degree <= noise / 2)
+        return bool(self.misfit * self.one_degree <= noise / 2)
 
     @property
     def followed_share(self) -> float:
@@ -60,11 +60,20 @@ class Background:
 
     def edge_errors(self) -> tuple[float, float]:
         """RMS residual of the object's outermost cells, and of those just inside them, °C."""
-        offered = self.cells.offered
-        depth = smooth(offered.astype(float)) / smooth(np.ones(offered.shape)).max()
-        rings = offered & (depth < 0.8), offered & (depth >= 0.8) & (depth < 0.999)
-        rim, inside = (np.sum(self.heights[ring] ** 2) / max(ring.sum(), 1) for ring in rings)
+        rim, inside = (np.sum(self.heights[ring] ** 2) / max(ring.sum(), 1) for ring in self._rings)
         return float(rim**0.5), float(inside**0.5)
+
+    def dome(self) -> tuple[float, bool]:
+        """How far the fit, less a plane, rises or falls inside the object beyond its rim, °C.
+
+        A field from outside has its extremes at the rim. Heat has them inside. Also gives whether
+        the summit lies under a blob.
+        """
+        rim, fit = self._rings[0], self.cells.design.evaluate(self.fits[0])
+        plane = Observations(Design(PolynomialBasis(rim.shape, 1)), fit, rim.astype(float))
+        bulge = np.abs(plane.residual(least_squares([plane]))) / self.one_degree
+        summit = np.argmax(bulge * self.cells.offered)
+        return float(bulge.flat[summit] - bulge[rim].max(initial=0)), not self.fitted.flat[summit]
 
     def unsure_voxels(self) -> Mask | None:
         """Where a fit two orders higher, to the same cells, tells another story. None if nowhere.
@@ -81,11 +90,17 @@ class Background:
             for coil, residual in zip(cells.coils, self._residuals, strict=True)
         ]
         allowed = np.maximum(_DOUBTFUL_DEGREES, _DOUBTFUL_SHARE * np.abs(self.heights))
-        unsure = cells.offered & (np.abs(cells.mean(changes)) > allowed * self.degree)
+        unsure = cells.offered & (np.abs(cells.mean(changes)) > allowed * self.one_degree)
         if not unsure.any():
             return None
         sizes = zip(self.design.polynomial.shape, cells.factors, strict=True)
         return np.asarray(unsure[np.ix_(*(np.arange(count) // factor for count, factor in sizes))])
+
+    @cached_property
+    def _rings(self) -> tuple[Mask, Mask]:
+        offered = self.cells.offered
+        depth = smooth(offered.astype(float)) / smooth(np.ones(offered.shape)).max()
+        return offered & (depth < 0.8), offered & (depth >= 0.8) & (depth < 0.999)
 
     @cached_property
     def _residuals(self) -> list[Reals]:

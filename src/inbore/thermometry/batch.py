@@ -5,10 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from inbore.errors import BackgroundModelError, InboreError, InputError
-from inbore.series import Parameter, Series
+from inbore.series import Parameter, Series, require_series
+from inbore.thermometry.frame_maps import FrameMaps
 from inbore.thermometry.patch import Status
-from inbore.thermometry.result import FrameMaps, Thermometry
+from inbore.thermometry.result import Thermometry
 from inbore.thermometry.thermometer import Thermometer
+
+_ZERO_PHASE = "it is magnitude only, with a phase of exactly zero. Export the phase too."
 
 
 def estimate(
@@ -32,11 +35,12 @@ def estimate(
     >>> round(heat.hot_spot.peak)
     20
     """
-    if not isinstance(series, Series):
-        raise InputError(
-            f"estimate takes a Series, not {type(series).__name__}. Make one with inbore.read or "
-            "inbore.Series.from_array."
-        )
+    require_series(series)
+    if (
+        not any(frame.data.imag.any() or (frame.data.real < 0).any() for frame in series.frames())
+        and series.data.any()
+    ):
+        series = replace(series, why_no_phase=series.why_no_phase or _ZERO_PHASE)
     alone = method == "auto" and series.frame_count == baseline_frames == 1
     skipped = baseline_frames if method in ("auto", "baseline") and not alone else 0
     thermometer = Thermometer(

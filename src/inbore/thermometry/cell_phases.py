@@ -70,8 +70,8 @@ class CellPhases:
         power, common = np.abs(total).astype(float), angle(total)
         unwrapped = unwrap(common, np.sqrt(power, dtype=np.float32))[0]
         offered = power > 0
-        if patch.anatomy.hot_spot is not None:
-            offered &= cell_sums(patch.anatomy.hot_spot.astype(np.complex64), factors) == 0
+        if patch.priors.hot_spot is not None:
+            offered &= cell_sums(patch.priors.hot_spot.astype(np.complex64), factors) == 0
         level = median(unwrapped[offered])
         coils = []
         for cells, fit in zip(sums, start, strict=True):
@@ -113,10 +113,10 @@ def _flattened(
 ) -> Complexes:
     """Cell sums with the background out. Fills in the constants that `slopes` lacks."""
     rotated = demodulate(image, design.evaluate(slopes))
-    if patch.anatomy.fat is not None:
+    if patch.priors.fat is not None:
         water, fat = (rotated[tissue].sum(dtype=complex) for tissue in patch.tissues)
         slopes[-1] = np.angle(fat * np.conj(water))
-        rotated[patch.anatomy.fat] *= np.exp(-1j * slopes[-1])
+        rotated[patch.priors.fat] *= np.exp(-1j * slopes[-1])
     cells = cell_sums(rotated, factors)
     slopes[0] = np.angle(cells.sum())
     return np.asarray(cells * np.complex64(np.exp(-1j * slopes[0])))

@@ -28,7 +28,7 @@ def axes_with_steps(shape: tuple[int, ...]) -> list[int]:
 def wrapped_differences(
     design: Design, phase: Reals, magnitude: Reals, pieces: Integers
 ) -> list[Observations]:
-    """Along each axis, between voxels of the same piece, weighted by their mean magnitude."""
+    """Along each axis, between voxels of the same piece, by their geometric mean magnitude."""
     observations = []
     for axis in axes_with_steps(phase.shape):
         here, ahead = neighbours(axis)

@@ -5,56 +5,57 @@ import numpy as np
 from inbore.arrays import Integers, Mask, Reals
 from inbore.numerics.cells import Box
 from inbore.numerics.jit import kernel
-from inbore.numerics.phase import TURN, wrap
+from inbore.numerics.phase import wrap
 from inbore.numerics.unwrap import unwrap
 
-_ERRATIC = 2
-"""The lone steps after which a voxel's phase means nothing."""
+_ERRATIC = 3
+"""The lone steps, each the other way from the last, after which a voxel's phase means nothing."""
+_CALM = 1 / 12
+"""A neighbour's step, as a share of a lone one. Even a focus one voxel wide shares more."""
 
 
 class History:
-    """Each voxel's last good phase shift, and how often it has jumped unlike its neighbours."""
+    """Each voxel's last good phase shift, and its record of jumping unlike its neighbours."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._last = np.zeros(shape)
-        self._lone_steps = np.zeros(shape, np.uint8)
+        self._jumps = np.zeros(shape, np.int8)
+        """How many, with the sign of the latest."""
 
-    def follow(self, wrapped: Reals, snr: Reals, box: Box) -> tuple[Reals, Integers]:
-        """The shift, and the lone steps so far. The step from last time is unwrapped in space."""
-        step = unwrap(wrap(wrapped - self._last[box]), snr)[0]
-        shift, lone_steps = self._last[box] + step, self._lone_steps[box].copy()
-        _settle_lone_steps(shift, step, snr, lone_steps)
-        return shift, lone_steps
+    def follow(self, wrapped: Reals, snr: Reals, box: Box) -> Reals:
+        """The shift on the right turn. The step from last time is itself unwrapped in space."""
+        return self._last[box] + unwrap(wrap(wrapped - self._last[box]), snr)[0]
 
-    def record(self, shift: Reals, lone_steps: Integers, blank: Mask, box: Box) -> Mask:
-        """Keep a frame that proved usable. Returns `blank` and the erratic voxels."""
-        erratic = lone_steps >= _ERRATIC
-        self._lone_steps[box] = lone_steps
-        np.copyto(self._last[box], shift, where=~blank)
-        np.copyto(self._last[box], 0, where=erratic)
-        return np.asarray(blank | erratic)
+    def erratic(self, shift: Reals, measured: Mask, box: Box) -> Mask:
+        """Count this frame's lone steps, and give the voxels that have made too many.
+
+        Flowing blood has a new phase in each frame, and would otherwise wander off turn by turn.
+        """
+        before = np.ascontiguousarray(self._jumps[box])
+        self._jumps[box] = jumps = _counted(shift - self._last[box], measured, before)
+        return measured & (np.abs(jumps) >= _ERRATIC)
+
+    def record(self, shift: Reals, good: Mask, box: Box) -> None:
+        np.copyto(self._last[box], shift, where=good)
 
 
 @kernel
-def _settle_lone_steps(shift: Reals, step: Reals, snr: Reals, lone_steps: Integers) -> None:
-    """Give a voxel that jumps unlike its neighbours the turn that is nearest to theirs.
-
-    Flowing blood has a new phase in each frame, and would otherwise wander off turn by turn.
-    """
-    depth, height, width = shift.shape
-    before = lone_steps.copy()
+def _counted(step: Reals, measured: Mask, before: Integers) -> Integers:
+    depth, height, width = step.shape
+    jumps = before.copy()
     for z in range(depth):
         for y in range(height):
             for x in range(width):
-                if abs(step[z, y, x]) < np.pi / 2:
+                size, count = step[z, y, x], before[z, y, x]
+                if abs(size) < np.pi / 2 or size * count > 0 or abs(count) >= _ERRATIC:
                     continue
-                calm, level, by_a_vessel = 0, 0.0, False
-                for j in range(max(0, y - 1), min(height, y + 2)):
-                    for i in range(max(0, x - 1), min(width, x + 2)):
-                        by_a_vessel |= before[z, j, i] >= _ERRATIC
-                        if snr[z, j, i] > 0 and abs(step[z, j, i]) < abs(step[z, y, x]) / 8:
-                            calm, level = calm + 1, level + shift[z, j, i]
-                if calm:
-                    shift[z, y, x] += TURN * np.rint((level / calm - shift[z, y, x]) / TURN)
-                if calm or by_a_vessel:
-                    lone_steps[z, y, x] = min(before[z, y, x] + 1, _ERRATIC)
+                lone = at_edge = False
+                for j, i in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
+                    if 0 <= j < height and 0 <= i < width and measured[z, j, i]:
+                        lone |= abs(step[z, j, i]) < _CALM * abs(size)
+                        lone |= abs(before[z, j, i]) >= _ERRATIC
+                    else:
+                        at_edge = True
+                if lone and measured[z, y, x]:  # At the edge it is air, blurred into the magnitude.
+                    jumps[z, y, x] = (_ERRATIC if at_edge else abs(count) + 1) * np.sign(size)
+    return jumps

@@ -10,10 +10,12 @@ _LEAST_MOTION = 0.25
 """Voxels."""
 
 
-def has_moved(baseline: Slab, slab: Slab) -> bool:
-    noise = float(np.hypot(baseline.noise, slab.noise))
-    watched = baseline.support | slab.support
-    return _displacement(baseline.magnitude, slab.magnitude, watched, noise) > _LEAST_MOTION
+def has_moved(baseline: Reals, slab: Slab) -> bool:
+    """`baseline` is a magnitude, and NaN where it is unknown."""
+    signal = slab.signal
+    watched = (slab.support | (baseline > signal.floor * signal.noise)) & (baseline >= 0)
+    watched = watched if slab.region is None else watched & slab.region
+    return _displacement(baseline, signal.magnitude, watched, 2**0.5 * signal.noise) > _LEAST_MOTION
 
 
 @kernel
@@ -27,8 +29,9 @@ def _displacement(before: Reals, after: Reals, watched: Mask, noise: float) -> f
     for z in range(depth):
         for y in range(height):
             for x in range(width):
-                total_before += before[z, y, x] * watched[z, y, x]
-                total_after += after[z, y, x] * watched[z, y, x]
+                if watched[z, y, x] and after[z, y, x] > 0:
+                    total_before += before[z, y, x]
+                    total_after += after[z, y, x]
     gain = total_before / total_after
     gained = edges = 0.0
     for z in range(depth):
@@ -40,6 +43,7 @@ def _displacement(before: Reals, after: Reals, watched: Mask, noise: float) -> f
                     rise = gain * after[z, y, x] - 1.1 * here - 3 * noise
                     gained += max(rise, 0.0) ** 2
                     for neighbour in (before[z, y - 1, x], before[z, y, x - 1]):
-                        edges += max(abs(here - neighbour), noise) ** 2 - noise**2
+                        if abs(here - neighbour) > noise:
+                            edges += (here - neighbour) ** 2 - noise**2
     # A quarter of the edges face any one way.
     return float(np.sqrt(4 * gained / (edges + watched.sum() * noise**2)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from math import inf
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -20,7 +20,7 @@ Method = Literal["auto", "baseline", "masked-l2", "reweighted-l1", "finite-diffe
 CoilRule = Literal["mean", "joint"]
 
 HIGHEST_ORDER = 12
-PAPER_ORDER = 5
+PAPER_ORDER, PAPER_EPSILON = 5, 0.01
 
 _ALL = get_args(Method)
 _REWEIGHTED = ("reweighted-l1", "finite-difference")
@@ -50,7 +50,7 @@ class Options:
     """Where to fit and to map. None: wherever there is signal."""
     hot_spot: Region | None = _option(None, _FITTING)
     """Mapped, but left out of the fit."""
-    frame_width: float | None = _option(None, _FITTING, "voxels", (Real, 1, inf))
+    frame_width: float | None = _option(None, _FITTING, "voxels", (Real, 1, 1e4))
     """Narrows the region to `hot_spot` and a frame this wide round it, voxels."""
     fat_mask: Region | None = _option(None)
     """Fitted with a phase offset of its own, and NaN in the map."""
@@ -60,8 +60,8 @@ class Options:
     """One polynomial in x, y and z, in place of one in x and y for each slice."""
     reweights: int = _option(25, _REWEIGHTED, limits=(Integral, 0, 10_000))
     """l_max; 0 is plain L1."""
-    epsilon: float = _option(0.01, _REWEIGHTED, "rad", (Real, 1e-6, 100))
-    """Of Eq. 4, rad."""
+    epsilon: float | None = _option(None, _REWEIGHTED, "rad", (Real, 1e-6, 100))
+    """Of Eq. 4, rad. None: 0.01, or tuned."""
     tolerance: float = _option(0.0, _REWEIGHTED, limits=(Real, 0, 1))
     """Stop once a reweight changes the residual by less than this share of its norm."""
     carry_over: bool = _option(False, _REWEIGHTED)
@@ -78,13 +78,15 @@ class Options:
     """Index from 0. None: the echo whose echo time times signal is greatest."""
     alpha: float = _option(PRF_COEFFICIENT, unit="ppm/°C", limits=(Real, -0.05, -0.002))
     """The PRF coefficient, ppm/°C."""
-    min_snr: float = _option(6.0, limits=(Real, 0, inf))
+    min_snr: float = _option(6.0, limits=(Real, 0, 1e4))
     """Voxels with a lower signal-to-noise ratio are NaN."""
 
     @classmethod
     def of(cls, **given: Any) -> Options:
         if unknown := sorted(given.keys() - _FIELDS.keys()):
             raise InputError(f"Unknown option {unknown[0]}. Choose from {', '.join(_FIELDS)}.")
+        if "basis" in given:
+            given["basis"] = () if given["basis"] is None else tuple(given["basis"])
         return cls(**given)
 
     def __post_init__(self) -> None:
@@ -106,6 +108,11 @@ class Options:
             raise InputError("A change penalty needs the last frame's fit. Add --carry-over.")
         if self.method == "baseline" and not self.baseline_frames:
             raise InputError("The baseline method needs baseline_frames of at least 1.")
+
+    def with_paper_defaults(self) -> Options:
+        order = PAPER_ORDER if self.order is None and self.method in _REFERENCELESS else self.order
+        epsilon = self.epsilon or (PAPER_EPSILON if self.heeds("epsilon") else None)
+        return replace(self, order=order, epsilon=epsilon)
 
     def heeds(self, name: str) -> bool:
         return self.method in _FIELDS[name].metadata["methods"]

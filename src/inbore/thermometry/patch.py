@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from inbore.arrays import Complexes, Mask, Reals
 from inbore.errors import RegionError
 from inbore.numerics.cells import Box, bounding_box
 from inbore.numerics.jit import kernel
+from inbore.numerics.noise import Signal
 from inbore.numerics.polynomial import PolynomialBasis, term_count
 from inbore.numerics.regression import Design
 
@@ -35,15 +37,15 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class Anatomy:
+class Priors:
     """The user's masks and basis functions, as (z, y, x)."""
 
     hot_spot: Mask | None = None
     fat: Mask | None = None
     basis: tuple[Reals, ...] = ()
 
-    def within(self, box: Box) -> Anatomy:
-        return Anatomy(
+    def within(self, box: Box) -> Priors:
+        return Priors(
             None if self.hot_spot is None else self.hot_spot[box],
             None if self.fat is None else self.fat[box],
             tuple(np.ascontiguousarray(function[box]) for function in self.basis),
@@ -56,11 +58,14 @@ class Slab:
 
     images: Complexes
     """(coil, z, y, x), as stored."""
-    magnitude: Reals
-    noise: float
-    support: Mask
-    """The voxels of the region that have signal."""
-    anatomy: Anatomy
+    signal: Signal
+    region: Mask | None
+    priors: Priors
+
+    @cached_property
+    def support(self) -> Mask:
+        """The voxels of the region that have signal."""
+        return self.signal.mask if self.region is None else self.signal.mask & self.region
 
     def patch(self) -> Patch:
         if not self.support.any():
@@ -68,7 +73,7 @@ class Slab:
                 "No voxel of the region stands clear of the noise. Check the images and the "
                 "region, or lower --min-snr."
             )
-        if self.anatomy.fat is not None and not (self.support & ~self.anatomy.fat).any():
+        if self.priors.fat is not None and not (self.support & ~self.priors.fat).any():
             raise RegionError(
                 "The fat mask covers all the tissue, and fat shows no temperature. Check that the "
                 "mask is not inverted."
@@ -76,9 +81,11 @@ class Slab:
         box = bounding_box(self.support)
         corner = (box[0].start, box[1].start, box[2].start)
         support = np.ascontiguousarray(self.support[box])
-        gain = 2.0 ** -round(np.log2(self.noise))  # A power of two rounds nothing.
-        images, snr = _cut(self.images, gain, self.magnitude, 1 / self.noise, corner, support)
-        return Patch(box, images, gain * self.noise, snr, support, self.anatomy.within(box))
+        gain = 2.0 ** -round(np.log2(self.signal.noise))  # A power of two rounds nothing.
+        images, snr = _cut(
+            self.images, gain, self.signal.magnitude, 1 / self.signal.noise, corner, support
+        )
+        return Patch(box, images, gain * self.signal.noise, snr, support, self.priors.within(box))
 
 
 @dataclass(frozen=True)
@@ -91,17 +98,17 @@ class Patch:
     """Near 1, so that no product of images overflows."""
     snr: Reals
     support: Mask
-    anatomy: Anatomy
+    priors: Priors
 
     @property
     def fitted(self) -> Mask:
-        hot_spot = self.anatomy.hot_spot
+        hot_spot = self.priors.hot_spot
         return self.support if hot_spot is None else self.support & ~hot_spot
 
     @property
     def tissues(self) -> list[Mask]:
         """The parts of the support that each have a constant phase of their own: water, fat."""
-        fat = self.anatomy.fat
+        fat = self.priors.fat
         return [self.support] if fat is None else [self.support & ~fat, self.support & fat]
 
     def masked(self, values: Reals, tissue: Mask) -> Reals:
@@ -109,15 +116,15 @@ class Patch:
 
     def design(self, order: int) -> Design:
         """The polynomial, the caller's basis and, last, the fat mask."""
-        extras = [*self.anatomy.basis, *(fat.astype(float) for fat in self.tissues[1:])]
+        extras = [*self.priors.basis, *(fat.astype(float) for fat in self.tissues[1:])]
         return Design(PolynomialBasis(self.support.shape, order), extras)
 
     def without_basis(self) -> Patch:
-        return replace(self, anatomy=replace(self.anatomy, basis=()))
+        return replace(self, priors=replace(self.priors, basis=()))
 
     def highest_order(self, voxels_per_term: int, ceiling: int) -> int:
         """That the fitted voxels can bear; -1 if they cannot bear even a constant."""
-        spare = int(np.count_nonzero(self.fitted)) / voxels_per_term - len(self.anatomy.basis)
+        spare = int(np.count_nonzero(self.fitted)) / voxels_per_term - len(self.priors.basis)
         dimensions = 2 + (len(self.support) > 1)
         return sum(term_count(order, dimensions) <= spare for order in range(ceiling + 1)) - 1
 
@@ -126,7 +133,7 @@ class Patch:
         if highest < order:
             raise RegionError(
                 f"The region is too small for order {order}: {np.count_nonzero(self.fitted)} "
-                "voxels with signal are left to fit. Enlarge the region, shrink any hot-spot mask"
+                "voxels with signal are left to fit. Enlarge the region or shrink any hot-spot mask"
                 + (f", or use --order {highest} or lower." if highest >= 0 else ".")
             )
 
@@ -137,9 +144,13 @@ class Shift:
 
     box: Box
     phase: Reals
-    """The phase that heat explains within `box`, rad; NaN where there is no measurement."""
+    """The phase that heat explains within `box`, rad."""
+    measured: Mask
+    """Where that means anything."""
     status: Status
     order: int | None = None
+    doubtful: Mask | None = None
+    """The measured voxels that do not look like heat."""
 
 
 @kernel

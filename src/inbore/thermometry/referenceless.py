@@ -11,7 +11,7 @@ from inbore.numerics.phase import TURN, angle, modulus, wrap
 from inbore.numerics.regression import Design, Observations, least_squares
 from inbore.numerics.unwrap import unwrap
 from inbore.thermometry.differences import wrapped_differences
-from inbore.thermometry.options import PAPER_ORDER, Options
+from inbore.thermometry.options import Options
 from inbore.thermometry.patch import Patch, Shift, Slab, Status
 from inbore.thermometry.reweighted_l1 import magnitude_weighted_mean, reweighted_l1
 
@@ -27,8 +27,8 @@ class Referenceless:
     """Maps each frame from its own phase. It keeps the last fit, for `carry_over`."""
 
     def __init__(self, options: Options) -> None:
-        self._options = options
-        self._order = PAPER_ORDER if options.order is None else options.order
+        assert options.order is not None
+        self._options, self._order = options, options.order
         self._last: _Fit | None = None
 
     def update(self, slab: Slab) -> Shift:
@@ -41,7 +41,13 @@ class Referenceless:
         previous = self._carried_over(patch.box, design)
 
         if self._options.method == "finite-difference":
-            fits = _fit_differences(patch, design, phases, weights, self._options, previous)
+            is_fat = patch.tissues[-1].astype(np.int8)
+            slopes = [
+                wrapped_differences(design, *pair, is_fat)
+                for pair in zip(phases, weights, strict=True)
+            ]
+            # Eq. 5. It leaves the constant term, and the fat's, at zero.
+            fits = reweighted_l1(slopes, self._options, previous)
             residuals = _less_constant(patch, _less(phases, design, fits), weights, self._options)
             shift = wrap(_combined(residuals, magnitudes))
             if self._options.unwrap:
@@ -55,8 +61,7 @@ class Referenceless:
 
         if self._options.carry_over:
             self._last = _Fit(patch.box, design, fits)
-        shift[~patch.support] = np.nan
-        return Shift(patch.box, shift, Status.REFERENCELESS, self._order)
+        return Shift(patch.box, shift, patch.tissues[0], Status.REFERENCELESS, self._order)
 
     def _carried_over(self, box: Box, design: Design) -> list[Reals] | None:
         """The last frame's background, in this frame's box."""
@@ -88,23 +93,6 @@ def _fit_phases(
         for tissue in patch.tissues:
             phase[tissue] -= TURN * np.rint(_mean(residual, weight, tissue) / TURN)
     return reweighted_l1([[Observations(design, *pair)] for pair in pairs], options, previous)
-
-
-def _fit_differences(
-    patch: Patch,
-    design: Design,
-    phases: Sequence[Reals],
-    weights: Sequence[Reals],
-    options: Options,
-    previous: Sequence[Reals] | None,
-) -> list[Reals]:
-    """Eq. 5. It leaves the constant term, and the fat's, at zero."""
-    is_fat = patch.tissues[-1].astype(np.int8)
-    coils = [
-        wrapped_differences(design, phase, weight, is_fat)
-        for phase, weight in zip(phases, weights, strict=True)
-    ]
-    return reweighted_l1(coils, options, previous)
 
 
 def _less(phases: Sequence[Reals], design: Design, fits: Sequence[Reals]) -> list[Reals]:

@@ -10,35 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inbore.arrays import Reals
-from inbore.errors import InboreError
 from inbore.numerics.jit import kernel
 from inbore.series import Parameter
-from inbore.thermometry.patch import Status
+from inbore.thermometry.frame_maps import Blanked, FrameMaps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True, eq=False)
-class FrameMaps:
-    """One frame's temperature, and how each slice of it was mapped."""
-
-    temperature_change: Reals
-    """(x, y, z), °C; NaN where there is no measurement."""
-    time: float | None
-    """s."""
-    statuses: tuple[Status, ...]
-    """For each slice."""
-    orders: tuple[int | None, ...]
-    """Of each slice's background, if one was fitted."""
-    problems: Mapping[int, InboreError]
-    """Why each unusable slice is so."""
-
-    @property
-    def status(self) -> Status:
-        """The most doubtful of the mapped slices' statuses, or "unusable" if there is none."""
-        mapped = Status.SCREENED, Status.REFERENCELESS, Status.SUBTRACTED, Status.BASELINE
-        return next((status for status in mapped if status in self.statuses), Status.UNUSABLE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +60,9 @@ class Thermometry:
     @cached_property
     def _frame_peaks(self) -> list[tuple[float, int, int, int]]:
         volumes = self.temperature_change.T
-        return [_strongest(np.ascontiguousarray(volume)) for volume in volumes]
+        return [
+            _on_its_summit(volume, *_strongest(np.ascontiguousarray(volume))) for volume in volumes
+        ]
 
     @cached_property
     def frame_peak(self) -> Reals:
@@ -99,6 +78,13 @@ class Thermometry:
         position = None if self.affine is None else tuple((self.affine @ (x, y, z, 1))[:3].tolist())
         return HotSpot((x, y, z), frame, self.temperature_change[x, y, z].copy(), position)
 
+    @property
+    def blanked(self) -> Blanked | None:
+        """Over all frames. If its extreme exceeds the hot spot's, the true peak may be there."""
+        each = [blanked for frame in self.frames for blanked in frame.blanked.values()]
+        extremes = (blanked.extreme for blanked in each)
+        return Blanked(sum(b.voxels for b in each), max(extremes, key=abs)) if each else None
+
     def plot(self) -> Figure:
         """The overview of the report: the hot spot's slice and its curve."""
         from inbore.report.thermometry import overview
@@ -110,8 +96,20 @@ class Thermometry:
         return (
             f"Thermometry(method={self.parameters['method'].value!r}, "
             f"shape={self.temperature_change.shape}, peak {spot.peak:+.1f} °C at voxel "
-            f"{spot.voxel} in frame {spot.frame})"
+            f"{spot.voxel} in frame {spot.frame}, blanked={self.blanked})"
         )
+
+
+def _on_its_summit(
+    volume: Reals, score: float, x: int, y: int, z: int
+) -> tuple[float, int, int, int]:
+    """Nine windows tie over a focus one voxel wide, so move to a neighbour that is far higher."""
+    top, left = max(y - 1, 0), max(x - 1, 0)
+    window = np.nan_to_num(np.abs(volume[z, top : y + 2, left : x + 2]))
+    if window[y - top, x - left] >= 0.8 * window.max():
+        return score, x, y, z
+    row, column = np.unravel_index(window.argmax(), window.shape)
+    return score, left + int(column), top + int(row), z
 
 
 @kernel

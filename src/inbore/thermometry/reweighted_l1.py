@@ -23,6 +23,7 @@ def reweighted_l1(
     coils: Sequence[Coil], options: Options, previous: Sequence[Reals] | None = None
 ) -> list[Reals]:
     """Each coil's coefficients. The fit starts from `previous`, the last frame's, if given."""
+    assert options.epsilon is not None
     magnitudes = [[part.weight for part in coil] for coil in coils]
     for part in chain.from_iterable(coils):
         part.weight = part.weight.copy()

@@ -24,6 +24,8 @@ _LEAST_CONTRAST = 6.0
 """A hill's height over the misfit."""
 _SMALLEST_FIELD, _FASTEST_DECAY = 9, 0.2
 """Of a field from another slice: its voxels, and the share of it that the next slice keeps."""
+_CLEAN_FIT = 0.1
+"""°C. With more misfit than this, the tissue's rim is too rough to take a flank on trust."""
 _SAME_HILL = 1 / 3
 _MOST_OPEN_FLANK = 0.2
 _LOSS_WHEN_HOT, _GAIN_WHEN_COLD = 0.02, 0.01
@@ -46,11 +48,12 @@ def implausible(
     return doubtful
 
 
-def blank_fields_from_other_slices(degrees: Reals) -> None:
-    """Blank each hill of a (z, y, x) map that rises, slice by slice, towards unmeasured voxels.
+def fields_from_other_slices(degrees: Reals) -> Mask:
+    """Blank, and mark, each hill of a map that rises, slice by slice, towards unmeasured voxels.
 
     Air beneath a slice, as a sinus is beneath the brain, gives it a peak just like a hot spot's.
     """
+    measured = ~np.isnan(degrees)
     for stack in (degrees, degrees[::-1]):
         for before, plane, after in zip(stack, stack[1:], stack[2:], strict=False):
             heights = np.abs(plane)
@@ -68,6 +71,7 @@ def blank_fields_from_other_slices(degrees: Reals) -> None:
                 rises = lost_after or _FASTEST_DECAY < decay < 1
                 if peak > _LEAST_EXCURSION and lost_before and rises:
                     plane.flat[members] = np.nan
+    return measured & np.isnan(degrees)
 
 
 @kernel
@@ -102,7 +106,9 @@ def _mark(
         while size < len(members) and values[members[size]] / half_height > 1:
             size += 1
         core = members[:size]
-        closed, open_, outline, thermal = _flank(plane, snr, core, half_height, per_degree)
+        closed, open_, outline, thermal = _flank(
+            plane, snr, core, half_height, per_degree, misfit > _CLEAN_FIT
+        )
         lobes = _opposite_lobes(plane, snr, hills.labels, core, half_height)
         if strict:
             doubtful = open_ > _MOST_OPEN_FLANK * (open_ + closed) or not thermal or lobes > 0
@@ -118,12 +124,13 @@ def _mark(
 
 @kernel
 def _flank(
-    plane: Reals, snr: Reals, core: Integers, half_height: float, per_degree: float
+    plane: Reals, snr: Reals, core: Integers, half_height: float, per_degree: float, to_foot: bool
 ) -> tuple[int, int, int, bool]:
     """Sort the steps out of the core, and judge the magnitude across those that stay in tissue.
 
     Returns how many lead smoothly down, how many do not, how many of those leave the object for
     good, and whether heat explains the change of magnitude across most of the first.
+    With `to_foot`, a step leads down only if the tissue goes on to the hill's foot.
     """
     height, width = plane.shape
     closed = open_ = outline = too_dark = too_bright = 0
@@ -139,7 +146,7 @@ def _flank(
             if gap or not in_tissue or abs(plane[y, x] - plane[j, i]) > np.pi:
                 open_, outline = open_ + 1, outline + (not in_tissue)
                 continue
-            if not _reaches_foot(plane, snr, j, i, dy, dx, half_height):
+            if to_foot and not _reaches_foot(plane, snr, j, i, dy, dx, half_height):
                 open_ += 1
                 continue
             if 0 <= j + dy < height and 0 <= i + dx < width and snr[j + dy, i + dx] > 0:

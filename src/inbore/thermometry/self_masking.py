@@ -30,16 +30,16 @@ _MOST_FORGONE = 0.7
 
 
 def fit_background(
-    patch: Patch, orders: range, first: int, degree: float, tolerance: float = 0.0
+    patch: Patch, orders: range, first: int, one_degree: float, tolerance: float = 0.0
 ) -> Background:
     """Fit at order `first`, then move to whichever of `orders` the data ask for.
 
-    `degree` is the size of 1 °C in radians. No higher order is taken to explain less than
+    `one_degree` is the size of 1 °C in radians. No higher order is taken to explain less than
     `tolerance` (°C rms).
     """
     design = patch.design(orders[-1])
     cells = CellPhases.of(patch, design, first)
-    refit, order = _Refit(cells, degree), first
+    refit, order = _Refit(cells, one_degree), first
     refit.settle(order)
     for _ in range(2 * (len(orders) > 1)):
         best = refit.best_order(orders, tolerance)
@@ -49,14 +49,16 @@ def fit_background(
         refit.settle(order)
         if lowered:  # Each step down masks more of the edge, which would excuse another.
             break
-    return Background(design, cells, refit.fits, order, refit.fitted, refit.misfit / degree, degree)
+    return Background(
+        design, cells, refit.fits, order, refit.fitted, refit.misfit / one_degree, one_degree
+    )
 
 
 class _Refit:
     """Each coil's coefficients, and the cells that count as background."""
 
-    def __init__(self, cells: CellPhases, degree: float) -> None:
-        self._cells, self._degree = cells, degree
+    def __init__(self, cells: CellPhases, one_degree: float) -> None:
+        self._cells, self._one_degree = cells, one_degree
         self._equations: list[tuple[Reals, Reals]] = []
         self.fits, self.fitted, self.misfit = cells.start, cells.offered, 0.0
 
@@ -90,7 +92,7 @@ class _Refit:
         dispersion = (noise + self.misfit**2 * _CELLS_PER_MISFIT) / (noise + self.misfit**2)
         cost = forgone + _ORDER_PENALTY * dispersion * len(self.fits) * counts
         total_weight = sum(matrix[0, 0] for matrix, _ in self._equations) + 1e-30
-        degrees_forgone = np.sqrt(forgone / total_weight) / self._degree
+        degrees_forgone = np.sqrt(forgone / total_weight) / self._one_degree
         enough, needed = (np.argmax(degrees_forgone <= rms) for rms in (tolerance, _MOST_FORGONE))
         return orders[int(np.clip(cost.argmin(), needed, enough))]
 
@@ -100,7 +102,7 @@ class _Refit:
         excess = (smoothed / MEDIAN_OF_NORMAL) ** 2 - variance
         self.misfit = max(median(excess[self.fitted]), 0.0) ** 0.5
         score = smoothed / np.sqrt(variance + self.misfit**2)
-        seeds = (np.abs(score) > _BLOB_PEAK) & (np.abs(smoothed) > _LEAST_BLOB * self._degree)
+        seeds = (np.abs(score) > _BLOB_PEAK) & (np.abs(smoothed) > _LEAST_BLOB * self._one_degree)
         return self._cells.offered & ~grown_blobs(score, seeds, _BLOB_EXTENT, _BLOB_GROWTH)
 
     def _weigh(self, residuals: list[Reals]) -> None:

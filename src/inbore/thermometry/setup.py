@@ -15,7 +15,7 @@ from inbore.physics import radians_per_degree
 from inbore.regions import Region, VoxelBall, WorldBall, as_mask, on_grid
 from inbore.series import Parameter, Series
 from inbore.thermometry.options import Options
-from inbore.thermometry.patch import Anatomy, Slab
+from inbore.thermometry.patch import Priors, Slab
 
 _SCALING_FIELDS = ("echo_times", "field_strength", "phase_sign")
 
@@ -28,7 +28,7 @@ class Setup:
     radians_per_degree: float
     region: Mask | None
     """(z, y, x)."""
-    anatomy: Anatomy
+    priors: Priors
 
     @classmethod
     def of(cls, first: Series, options: Options) -> Setup:
@@ -49,7 +49,7 @@ class Setup:
                 raise RegionError("The hot-spot mask lies outside the region. Move one of them.")
         fat = _mask(options.fat_mask, first, "fat mask")
         basis = tuple(_basis_function(function, first) for function in options.basis)
-        return cls(first, options, echo, scale, region, Anatomy(hot_spot, fat, basis))
+        return cls(first, options, echo, scale, region, Priors(hot_spot, fat, basis))
 
     @property
     def slab_slices(self) -> list[slice]:
@@ -61,14 +61,12 @@ class Setup:
         self._check_matches(frame)
         images = np.ascontiguousarray(frame.data[:, :, :, 0, self.echo].T)
         signal = find_signal(images, self.options.min_snr)
-        support = signal.mask if self.region is None else signal.mask & self.region
         return signal, [
             Slab(
                 np.ascontiguousarray(images[:, slices]),
-                signal.magnitude[slices],
-                signal.noise,
-                support[slices],
-                self.anatomy.within((slices,)),
+                signal.of_slices(slices),
+                None if self.region is None else self.region[slices],
+                self.priors.within((slices,)),
             )
             for slices in self.slab_slices
         ]
@@ -121,6 +119,8 @@ def _chosen_echo(first: Series, echo_times: Reals, given: int | None) -> int:
     if given is not None or len(echo_times) == 1:
         return int(given or 0)
     magnitude = np.nan_to_num(np.abs(first.data[:, :, :, 0]), nan=0, posinf=0).sum(axis=-1)
+    if not magnitude.any():
+        raise InputError("The first frame is blank, so no echo can be chosen on it. Give --echo.")
     tissue = magnitude[..., 0] >= magnitude[..., 0].mean()
     return int(np.argmax(echo_times * magnitude[tissue].mean(axis=0)))
 

@@ -18,6 +18,7 @@ from inbore.numerics.regression import (
     joint_equations,
     least_squares,
     solve,
+    transposed_product,
 )
 from inbore.thermometry.differences import axes_with_steps, difference
 from inbore.thermometry.patch import Patch
@@ -32,7 +33,7 @@ def fit_slopes(patch: Patch, design: Design) -> list[Reals]:
     factors = cell_factors(patch.fitted, _CELLS_ACROSS, design.polynomial.order)
     polynomial, to_cells = design.polynomial.binned(factors)
     parts = (
-        [patch.fitted] if patch.anatomy.fat is None else [patch.fitted & t for t in patch.tissues]
+        [patch.fitted] if patch.priors.fat is None else [patch.fitted & t for t in patch.tissues]
     )
     designs = {}
     for axis in axes_with_steps(patch.support.shape):
@@ -40,7 +41,9 @@ def fit_slopes(patch: Patch, design: Design) -> list[Reals]:
             cell_means(difference(extra, axis), _links(parts, axis), factors)
             for extra in design.extras
         ]
-        operator = to_cells @ design.polynomial.difference_operator(axis)
+        operator = transposed_product(
+            to_cells.T.copy(), design.polynomial.difference_operator(axis)
+        )
         designs[axis] = Design(polynomial, extras, operator)
 
     def observed(image: Complexes, axis: int) -> Observations:

@@ -20,9 +20,9 @@ EPSILONS = (0.001, 0.003, 0.01, 0.03, 0.1)
 @dataclass(frozen=True)
 class Tuning:
     order: int
-    epsilon: float
-    """rad."""
-    errors: dict[tuple[int, float], float]
+    epsilon: float | None
+    """rad; None for masked-l2, which has none."""
+    errors: dict[tuple[int, float | None], float]
     """RMS temperature in the target, °C, for each (order, epsilon) tried."""
 
 
@@ -42,10 +42,10 @@ def tuned(first: Series, options: Options) -> Tuning:
     assert options.tune_target is not None
     target = as_mask(options.tune_target, first, "tuning target")
     setup = Setup.of(first, options)
-    anatomy = setup.anatomy
-    masked = target.T if anatomy.hot_spot is None else target.T | anatomy.hot_spot
-    water = target.T if anatomy.fat is None else target.T & ~anatomy.fat
-    slabs = replace(setup, anatomy=replace(anatomy, hot_spot=masked)).slabs(first)[1]
+    priors = setup.priors
+    masked = target.T if priors.hot_spot is None else target.T | priors.hot_spot
+    water = target.T if priors.fat is None else target.T & ~priors.fat
+    slabs = replace(setup, priors=replace(priors, hot_spot=masked)).slabs(first)[1]
     scored = [
         (slab, water[slices])
         for slab, slices in zip(slabs, setup.slab_slices, strict=True)
@@ -54,8 +54,8 @@ def tuned(first: Series, options: Options) -> Tuning:
     if not scored:
         raise InputError("The tuning target has no signal. Place it in tissue, inside the region.")
 
-    free_epsilon = options.heeds("epsilon") and "epsilon" not in options.changed()
-    errors: dict[tuple[int, float], float] = {}
+    free_epsilon = options.heeds("epsilon") and options.epsilon is None
+    errors: dict[tuple[int, float | None], float] = {}
     for order, epsilon in product(
         ORDERS if options.order is None else [options.order],
         EPSILONS if free_epsilon else [options.epsilon],
@@ -67,6 +67,8 @@ def tuned(first: Series, options: Options) -> Tuning:
             if errors:
                 break
             raise
-        phases = np.concatenate([shift.phase[inside[shift.box]] for shift, inside in shifts])
-        errors[order, epsilon] = float(np.nanmean(phases**2) ** 0.5 / abs(setup.radians_per_degree))
+        phases = np.concatenate(
+            [shift.phase[inside[shift.box] & shift.measured] for shift, inside in shifts]
+        )
+        errors[order, epsilon] = float(np.mean(phases**2) ** 0.5 / abs(setup.radians_per_degree))
     return Tuning(*min(errors, key=errors.__getitem__), errors)
