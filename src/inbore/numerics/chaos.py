@@ -10,8 +10,8 @@ from inbore.numerics.phase import TURN
 _STEP, _BEND = 1.0, np.pi / 2
 """A kink is two steps beyond the first that differ by the second, rad. Neither an edge nor a steep
 slope makes one, but a quarter of random voxels do."""
-_CHAOTIC_KINKS = 0.1
-_CHAOTIC_SURROUNDINGS = 0.25
+_CHAOTIC_KINKS = 0.06
+_CHAOTIC_SURROUNDINGS = 0.15
 
 
 def without_chaos(phase: Reals, snr: Reals) -> Reals:

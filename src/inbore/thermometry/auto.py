@@ -47,6 +47,8 @@ def screen(
     shift: Reals, snr: Reals, background: Background, radians_per_degree: float, strict: bool
 ) -> Mask:
     """The voxels that do not look like heat; refuses if they are much of the tissue."""
+    if not snr.any():
+        raise BackgroundModelError("The phase is random. Check the phase images and their scale.")
     unsure = background.unsure_voxels() if strict else None
     # Anatomy can inflate the first estimate of noise, and noise excuses what a hill would not.
     trusted = snr * np.float32(max(1, 1 / background.cells.noise))
