@@ -8,6 +8,7 @@ from inbore.io import source_files, write_nifti
 from inbore.io.folder import staged
 from inbore.io.names import PathLike
 from inbore.report import thermometry as figures
+from inbore.report.overlay import Overlay
 from inbore.report.page import png, thermometry_page
 from inbore.report.tables import curves_csv, summary
 from inbore.thermometry import Thermometry
@@ -32,12 +33,13 @@ def write(result: Thermometry, folder: PathLike, *, overwrite: bool = False) -> 
     with staged(folder, THERMOMETRY_FILES, overwrite, inputs=source_files(result.source)) as stage:
         write_nifti(stage / "temperature_change.nii.gz", result.temperature_change, result.affine)
         write_nifti(stage / "anatomy.nii.gz", result.magnitude, result.affine)
-        overview = png(figures.overview(result))
+        content, overlay = summary(result), Overlay.of(result)
+        overview = png(figures.overview(overlay))
         (stage / "overview.png").write_bytes(overview)
         for name, text in (
             ("curves.csv", curves_csv(result)),
-            ("report.html", thermometry_page(result, overview)),
-            ("summary.json", json.dumps(summary(result), indent=2, allow_nan=False) + "\n"),
+            ("report.html", thermometry_page(content, overlay, overview)),
+            ("summary.json", json.dumps(content, indent=2, allow_nan=False) + "\n"),
         ):
             (stage / name).write_bytes(text.encode())
     return Path(folder) / "report.html"

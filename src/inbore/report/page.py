@@ -3,14 +3,14 @@
 import base64
 import io
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import jinja2
 from matplotlib.figure import Figure
 
 from inbore.report import thermometry as figures
-from inbore.report.tables import summary
-from inbore.thermometry import Thermometry
+from inbore.report.overlay import Overlay
 
 _MOST_NOTES = 12
 
@@ -21,8 +21,8 @@ def png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def thermometry_page(heat: Thermometry, overview: bytes) -> str:
-    content = summary(heat)
+def thermometry_page(content: Mapping[str, Any], overlay: Overlay, overview: bytes) -> str:
+    """`content` is the summary, and `overview` the first figure as PNG."""
     notes = defaultdict(list)
     for doubt in content["doubtful_slices"]:
         notes[doubt["status"], doubt["reason"]].append(doubt)
@@ -34,8 +34,8 @@ def thermometry_page(heat: Thermometry, overview: bytes) -> str:
             summary=content,
             notes=list(notes.items())[:_MOST_NOTES],
             overview=overview,
-            slices=png(figures.slices(heat)) if depth > 1 else None,
-            frames=png(figures.frames(heat)) if frames > 1 else None,
+            slices=png(figures.slices(overlay)) if depth > 1 else None,
+            frames=png(figures.frames(overlay)) if frames > 1 else None,
         )
     )
 

@@ -10,12 +10,14 @@ from inbore.report.overlay import UNMEASURED_TINT, Overlay
 from inbore.thermometry import Thermometry
 from inbore.thermometry.patch import Status
 
+__all__ = ["Overlay", "frames", "overview", "slices"]
+
 _MOST_SLICES, _MOST_FRAMES = 12, 8
 
 
-def overview(heat: Thermometry) -> Figure:
+def overview(overlay: Overlay) -> Figure:
     """The hot spot's slice at its peak, beside its curve or, for one frame, its profile."""
-    overlay, spot = Overlay.of(heat), heat.hot_spot
+    heat, spot = overlay.heat, overlay.heat.hot_spot
     x, y, z = spot.voxel
     figure = Figure(figsize=(10.5, 4.6))
     axes = figure.add_axes((0.06, 0.18, 0.36, 0.74))
@@ -39,19 +41,20 @@ def overview(heat: Thermometry) -> Figure:
     return figure
 
 
-def slices(heat: Thermometry) -> Figure:
+def slices(overlay: Overlay) -> Figure:
     """The slices round the hot spot, at its peak."""
-    depth, spot = heat.magnitude.shape[2], heat.hot_spot
+    depth, spot = overlay.heat.magnitude.shape[2], overlay.heat.hot_spot
     first = max(0, min(spot.voxel[2] - _MOST_SLICES // 2, depth - _MOST_SLICES))
     shown = range(first, min(depth, first + _MOST_SLICES))
-    return Overlay.of(heat).mosaic([(f"slice {z}", z, spot.frame) for z in shown])
+    return overlay.mosaic([(f"slice {z}", z, spot.frame) for z in shown])
 
 
-def frames(heat: Thermometry) -> Figure:
+def frames(overlay: Overlay) -> Figure:
     """The hot spot's slice at evenly spaced frames."""
+    heat = overlay.heat
     shown = np.unique(np.linspace(0, len(heat.frames) - 1, _MOST_FRAMES).round().astype(int))
     z = heat.hot_spot.voxel[2]
-    return Overlay.of(heat).mosaic([(_moment(heat, frame), z, frame) for frame in shown])
+    return overlay.mosaic([(_moment(heat, frame), z, frame) for frame in shown])
 
 
 def _draw_curves(graph: Axes, heat: Thermometry) -> None:

@@ -25,8 +25,7 @@ class SingleFrame:
 
     def update(self, slab: Slab) -> Shift:
         patch = slab.patch()
-        snr = patch.masked(patch.snr, patch.tissues[0])
-        return map_alone(patch, snr, self._order, self._radians_per_degree)[0]
+        return map_alone(patch, patch.water_snr, self._order, self._radians_per_degree)[0]
 
 
 def map_alone(

@@ -100,16 +100,21 @@ class Patch:
     support: Mask
     priors: Priors
 
-    @property
+    @cached_property
     def fitted(self) -> Mask:
         hot_spot = self.priors.hot_spot
         return self.support if hot_spot is None else self.support & ~hot_spot
 
-    @property
+    @cached_property
     def tissues(self) -> list[Mask]:
         """The parts of the support that each have a constant phase of their own: water, fat."""
         fat = self.priors.fat
         return [self.support] if fat is None else [self.support & ~fat, self.support & fat]
+
+    @property
+    def water_snr(self) -> Reals:
+        """0 in fat, which is fitted but not mapped."""
+        return self.masked(self.snr, self.tissues[0])
 
     def masked(self, values: Reals, tissue: Mask) -> Reals:
         return values if tissue is self.support else values * tissue

@@ -51,7 +51,7 @@ class Referenceless:
             residuals = _less_constant(patch, _less(phases, design, fits), weights, self._options)
             shift = wrap(_combined(residuals, magnitudes))
             if self._options.unwrap:
-                shift = unwrap(shift, patch.masked(patch.snr, patch.tissues[0]))[0]
+                shift = unwrap(shift, patch.water_snr)[0]
         else:
             if self._options.unwrap:
                 pairs = zip(phases, magnitudes, strict=True)

@@ -87,9 +87,9 @@ class Thermometry:
 
     def plot(self) -> Figure:
         """The overview of the report: the hot spot's slice and its curve."""
-        from inbore.report.thermometry import overview
+        from inbore.report.thermometry import Overlay, overview
 
-        return overview(self)
+        return overview(Overlay.of(self))
 
     def __repr__(self) -> str:
         spot = self.hot_spot
