@@ -65,7 +65,11 @@ def _draw_curves(graph: Axes, heat: Thermometry) -> None:
     graph.plot(when, heat.frame_peak, ":", color="0.3", label="each frame's own peak")
     unusable = [frame.statuses[spot.voxel[2]] is Status.UNUSABLE for frame in heat.frames]
     if any(unusable):
-        graph.plot(when[unusable], np.zeros(sum(unusable)), "kx", label="unusable frame")
+        # Over the full height: a mark at any one level would read as a temperature.
+        height = graph.get_xaxis_transform()
+        graph.vlines(
+            when[unusable], 0, 1, [UNMEASURED_TINT], transform=height, label="unusable frame"
+        )
     if times is None:
         graph.xaxis.set_major_locator(MaxNLocator(integer=True))
     graph.set_xlabel("Frame (times are unknown)" if times is None else "Time (s)")
