@@ -15,12 +15,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import inbore
 from inbore.errors import OutputError
-from inbore.output import THERMOMETRY_FILES
 from inbore.report.overlay import Overlay
 from inbore.series import Parameter
 from inbore.thermometry import estimate
 
 from scenes import Gel, series_of, timed
+
+FILES = """
+    temperature_change.nii.gz anatomy.nii.gz curves.csv overview.png report.html summary.json
+""".split()
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +41,7 @@ def contents(folder):
 
 
 def test_the_map_is_on_the_inputs_grid(heat, folder):
-    assert set(contents(folder)) == set(THERMOMETRY_FILES)
+    assert set(contents(folder)) == set(FILES)
     image = nibabel.load(folder / "temperature_change.nii.gz")
     assert_array_equal(image.get_fdata(), heat.temperature_change)
     assert_allclose(image.affine, heat.affine, atol=1e-5)
@@ -115,7 +118,7 @@ def test_an_earlier_result_is_replaced_only_when_asked_and_other_files_stay(heat
 
 @pytest.mark.parametrize("failing", ["write_bytes", "rename"])
 def test_a_failure_midway_leaves_the_earlier_result_whole(heat, tmp_path, monkeypatch, failing):
-    for name in THERMOMETRY_FILES:
+    for name in FILES:
         (tmp_path / name).write_text("earlier")
     original = getattr(Path, failing)
 
@@ -127,7 +130,7 @@ def test_a_failure_midway_leaves_the_earlier_result_whole(heat, tmp_path, monkey
     monkeypatch.setattr(Path, failing, fail_on_the_new_report)
     with pytest.raises(OutputError, match="No space left"):
         inbore.write(heat, tmp_path, overwrite=True)
-    assert contents(tmp_path) == dict.fromkeys(THERMOMETRY_FILES, b"earlier")
+    assert contents(tmp_path) == dict.fromkeys(FILES, b"earlier")
 
 
 def test_a_blanked_peak_is_told_beside_the_headline(run, tmp_path):

@@ -1,7 +1,10 @@
 """Constants, and the proton resonance frequency (PRF) shift."""
 
+import math
+
 GYROMAGNETIC_RATIO = 2.6752218708e8
 """Of the proton, rad/s/T."""
+HERTZ_PER_TESLA = GYROMAGNETIC_RATIO / math.tau
 
 PRF_COEFFICIENT = -0.01
 """Of aqueous tissue, ppm/°C."""

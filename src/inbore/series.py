@@ -58,9 +58,11 @@ class Series:
     why_no_phase: str | None = None
     """For a series of magnitudes alone: the cause and its remedy."""
     protocol: Mapping[str, Any] = field(default_factory=dict)
-    """The sidecar's keys, in BIDS units."""
+    """The sidecar's keys, or a header's as a sidecar would have them, in BIDS units."""
     origins: Mapping[str, str] = field(default_factory=dict)
     """Where the times, the field strength, the sign and the affine came from."""
+    notes: tuple[str, ...] = ()
+    """What the reader left out or put right."""
     source: object = None
     """The reader's own record of the files."""
 
@@ -103,17 +105,7 @@ class Series:
         array = np.asanyarray(data)
         if isinstance(array, np.ma.MaskedArray):
             array = np.where(np.ma.getmaskarray(array), np.nan, array.data)
-        names = re.findall(r"\w+", str(axes))
-        if len(set(names)) != len(names) or not {"x", "y"} <= set(names) <= set(AXES):
-            raise InputError(
-                f"Cannot use the axes {axes!r}. Name x, y and any of z, time, echo and coil, "
-                "once each, in the array's order."
-            )
-        if array.ndim != len(names):
-            raise InputError(
-                f"The array has shape {array.shape}, but {axes!r} names {len(names)} axes. "
-                "Name every axis."
-            )
+        names = axis_names(axes, array.shape)
         if not np.issubdtype(array.dtype, np.number):
             raise InputError(f"The array holds {array.dtype}. Pass complex images.")
         names += [name for name in AXES if name not in names]
@@ -174,6 +166,21 @@ class Series:
             f"Series({sizes}, echo_times={echo_times}, field_strength={self.field_strength}, "
             f"phase_sign={self.phase_sign}, has_phase={self.has_phase})"
         )
+
+
+def axis_names(axes: object, shape: tuple[int, ...]) -> list[str]:
+    """From such text as "x y time", checked against an array's shape."""
+    names = re.findall(r"\w+", str(axes))
+    if len(set(names)) != len(names) or not {"x", "y"} <= set(names) <= set(AXES):
+        raise InputError(
+            f"Cannot use the axes {axes!r}. Name x, y and any of z, time, echo and coil, "
+            "once each, in the array's order."
+        )
+    if len(shape) != len(names):
+        raise InputError(
+            f"The array has shape {shape}, but {axes!r} names {len(names)} axes. Name every axis."
+        )
+    return names
 
 
 def require_series(value: object) -> None:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from inbore.cli import demo, simulate, thermometry
+from inbore.cli import convert, demo, info, simulate, thermometry
 from inbore.errors import InboreError
+from inbore.io.text import printable
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -16,6 +17,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(thermometry.thermometry)
+app.command()(info.info)
+app.command()(convert.convert)
 app.command()(demo.demo)
 app.add_typer(simulate.app, name="simulate")
 
@@ -41,5 +44,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="inbore")
     except InboreError as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo("\n".join(map(printable, f"Error: {error}".splitlines())), err=True)
         sys.exit(1)

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 Output = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Folder to write in.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
+Dicom = Annotated[
+    bool, typer.Option("--dicom", help="Also write the maps as DICOM, in the scan's own study.")
+]
 
 
 def numbers(text: str, option: str) -> list[float]:

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 import inbore
 from inbore.cli.progress import progress
-from inbore.cli.shared import Output, Overwrite, numbers, region
+from inbore.cli.reading import Reading, reads_scans
+from inbore.cli.shared import Dicom, Output, Overwrite, region
 from inbore.thermometry.options import CoilRule, Method, Options
 
 _VOXELS = "X,Y[,Z],RADIUS"
@@ -16,11 +17,12 @@ _MM = "R,A,S,RADIUS"
 
 
 # fmt: off
+@reads_scans
 def thermometry(
-    inputs: Annotated[list[Path], Argument(
-        metavar="INPUT...", help="A folder, or the NIfTI files of one scan.")],
+    reading: Reading,
     output: Output,
     overwrite: Overwrite = False,
+    dicom: Dicom = False,
     method: Annotated[Method, Option(
         help="auto is the most accurate, and checks its own maps. The rest are the paper's."
     )] = Options.method,
@@ -29,17 +31,6 @@ def thermometry(
     baseline_frames: Annotated[int, Option(
         help="Unheated frames that begin the series. With 0, auto maps each frame alone."
     )] = Options.baseline_frames,
-    te_ms: Annotated[str | None, Option(
-        metavar="MS[,MS...]", help="Echo times, ms. [default: the sidecar's]")] = None,
-    field_strength: Annotated[float | None, Option(
-        help="Main field, T. [default: the sidecar's]")] = None,
-    phase_sign: Annotated[int | None, Option(
-        metavar="+1|-1",
-        help="+1 if heating lowers the phase. [default: the sidecar's, else the vendor's]")] = None,
-    phase_scale: Annotated[float | None, Option(
-        help="Radians per stored unit. [default: the sidecar's Units, else the range]")] = None,
-    frame_interval: Annotated[float | None, Option(
-        help="Time between frames, s. [default: the sidecar's VolumeTiming]")] = None,
     echo: Annotated[int | None, Option(
         help="Echo to use, from 0. [default: the greatest echo time x signal]")] = None,
     alpha: Annotated[float, Option(help="PRF coefficient, ppm per degree C.")] = Options.alpha,
@@ -102,20 +93,19 @@ def thermometry(
     from inbore.io.folder import check_destination
     from inbore.output import THERMOMETRY_FILES
 
-    check_destination(output, THERMOMETRY_FILES, overwrite)
-    series = inbore.read(
-        inputs,
-        echo_times=None if te_ms is None else [time / 1000 for time in numbers(te_ms, "--te-ms")],
-        field_strength=field_strength,
-        phase_sign=phase_sign,
-        phase_scale=phase_scale,
-        frame_interval=frame_interval,
-    )
+    masks = region_file, hot_spot, fat_mask, tune_target, *(basis or ())
+    check_destination(output, THERMOMETRY_FILES, overwrite, [path for path in masks if path])
+    series = inbore.read(job="thermometry", **reading.keywords())
+    if dicom:
+        from inbore.io.dicom.maps import study_of
+
+        study_of(series.source)
     volumes = [inbore.io.read_volume(path, series) for path in basis or ()]
     map_and_write(
         series,
         output,
         overwrite,
+        dicom,
         method=method,
         order=order,
         baseline_frames=baseline_frames,
@@ -141,11 +131,13 @@ def thermometry(
     )
 
 
-def map_and_write(series: "inbore.Series", output: Path, overwrite: bool, **options: Any) -> None:
+def map_and_write(
+    series: "inbore.Series", output: Path, overwrite: bool, dicom: bool = False, **options: Any
+) -> None:
     with progress("Mapping frames", series.frame_count) as advance:
         heat = inbore.thermometry.estimate(series, progress=advance, **options)
     with progress("Writing the maps and the report", 1):
-        report = inbore.write(heat, output, overwrite=overwrite)
+        report = inbore.write(heat, output, overwrite=overwrite, dicom=dicom)
     spot = heat.hot_spot
     typer.echo(f"Greatest change: {spot.peak:+.1f} °C at voxel {spot.voxel} in frame {spot.frame}")
     if blanked := heat.blanked:

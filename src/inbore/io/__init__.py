@@ -1,6 +1,5 @@
 """Files to `Series`, and back."""
 
-from inbore.io.nifti import read_mask, read_volume, write_nifti, write_series
-from inbore.io.reader import read, source_files
+import lazy_loader
 
-__all__ = ["read", "read_mask", "read_volume", "source_files", "write_nifti", "write_series"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

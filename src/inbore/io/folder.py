@@ -1,18 +1,22 @@
-"""Puts a set of files into a folder, all or none, and never at the cost of another file."""
+"""Puts a set of files into a folder, all or none, and never at the cost of another file.
+
+A set is given as glob patterns: all that it may hold, and so all that an earlier one may have left.
+"""
 
 import os
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from glob import glob
 from pathlib import Path
 
 from inbore.errors import OutputError
-from inbore.io.names import PathLike
+from inbore.io.inputs import PathLike
 
 
 def check_destination(
-    folder: PathLike, names: Sequence[str], overwrite: bool, inputs: Sequence[Path] = ()
+    folder: PathLike, patterns: Sequence[str], overwrite: bool, inputs: Sequence[PathLike] = ()
 ) -> None:
     """Refuse now, before any long work, what `staged` would refuse later."""
     folder = Path(folder)
@@ -22,8 +26,10 @@ def check_destination(
             raise OutputError(f"{nearest} is a file, not a folder. Choose another output folder.")
         if not os.access(nearest, os.W_OK):
             raise OutputError(f"Cannot write in {nearest}. Choose another output folder.")
-        for path in filter(os.path.lexists, (folder / name for name in names)):
-            if path.is_dir() or os.path.realpath(path) in map(os.path.realpath, inputs):
+        earlier = _matching(folder, patterns)
+        protected = set(map(os.path.realpath, inputs)) if earlier else set()
+        for path in earlier:
+            if path.is_dir() or os.path.realpath(path) in protected:
                 raise OutputError(f"{path} is no earlier result. Choose another output folder.")
             if not overwrite:
                 raise OutputError(
@@ -34,23 +40,23 @@ def check_destination(
 
 @contextmanager
 def staged(
-    folder: PathLike, names: Sequence[str], overwrite: bool, inputs: Sequence[Path] = ()
+    folder: PathLike, patterns: Sequence[str], overwrite: bool, inputs: Sequence[PathLike] = ()
 ) -> Iterator[Path]:
-    """Give a scratch folder to write `names` in, and move them to `folder` if all goes well.
+    """Give a scratch folder to write the set in, and move it to `folder` if all goes well.
 
-    The last name is the first to go and the last to arrive, so it marks a whole set. None of
-    `inputs` is ever replaced.
+    The last pattern's files are the first to go and the last to arrive, so they mark a whole set.
+    None of `inputs` is ever replaced. `patterns` may grow while the files are written.
     """
     folder = Path(os.path.realpath(folder))
-    check_destination(folder, names, overwrite, inputs)
+    check_destination(folder, patterns, overwrite, inputs)
     # On the destination's own file system, where renaming is atomic.
     scratch = _nearest_existing(folder) / f".inbore-{secrets.token_hex(6)}"
     with _explained(folder):
         try:
             scratch.mkdir()
             yield scratch
-            check_destination(folder, names, overwrite, inputs)
-            _publish(scratch, folder, names)
+            check_destination(folder, patterns, overwrite, inputs)
+            _publish(scratch, folder, patterns)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
@@ -70,7 +76,13 @@ def _nearest_existing(path: Path) -> Path:
     return next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
 
 
-def _publish(scratch: Path, folder: Path, names: Sequence[str]) -> None:
+def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
+    # Not Path.glob, which misses a broken link.
+    names = (name for pattern in patterns for name in sorted(glob(pattern, root_dir=folder)))  # noqa: PTH207
+    return [folder / name for name in dict.fromkeys(names)]
+
+
+def _publish(scratch: Path, folder: Path, patterns: Sequence[str]) -> None:
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         scratch.rename(folder)
@@ -78,11 +90,12 @@ def _publish(scratch: Path, folder: Path, names: Sequence[str]) -> None:
     # Apart from the scratch folder, so that what cannot be put back is not cleaned away.
     earlier = folder / f"earlier-result{scratch.name}"
     earlier.mkdir()
-    moves = [(folder / n, earlier / n) for n in reversed(names) if os.path.lexists(folder / n)]
-    moves += [(scratch / name, folder / name) for name in names]
+    moves = [(path, earlier / path.name) for path in reversed(_matching(folder, patterns))]
+    moves += [(path, folder / path.relative_to(scratch)) for path in _matching(scratch, patterns)]
     done = []
     try:
         for source, destination in moves:
+            destination.parent.mkdir(exist_ok=True)
             source.rename(destination)
             done.append((source, destination))
     except BaseException:

@@ -1,96 +1,74 @@
-"""Which NIfTI files make up a scan, judged by their names."""
+"""What a file's name says: its scan, part, echo and coil, as BIDS and dcm2niix write them."""
 
-import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from inbore.errors import InputError
+from inbore.io.labels import Part
 
-PathLike = str | os.PathLike[str]
-Part = Literal["mag", "phase", "real", "imag"]
-
-_EXTENSION = re.compile(r"\.nii(\.gz)?$", re.IGNORECASE)
+_EXTENSION = re.compile(r"\.(nii(\.gz)?|mat|np[yz])$", re.IGNORECASE)
 _PARTS: dict[str, Part] = {
     "mag": "mag",
     "magnitude": "mag",
     "ph": "phase",
+    "pha": "phase",
     "phase": "phase",
+    "phasediff": "phase",
     "real": "real",
     "imag": "imag",
     "imaginary": "imag",
 }
 _PART = re.compile(
+    # Dixon images are in or out of phase.
+    r"(?<!\bin)(?<!_in)(?<!out)(?<!\bof)(?<!_of)(?<!opp)(?<!opposed)(?<!multi)"
     # "real" is an ordinary word too, so it must end the name or follow "part-".
-    r"(?:^|[-_. ])(?:part-|(?!real[-_. ](?!e\d|echo)))" rf"({'|'.join(_PARTS)})(?=$|[-_. ])",
+    r"(?:^|[-_. ])(?:part-|(?!real[-_. ](?!e\d|echo)))"
+    rf"({'|'.join(_PARTS)})(?=$|[-_. ])",
     re.IGNORECASE,
 )
+_BIDS_FIELD_MAP = re.compile(r"(?<=_)(magnitude|phase)([12])$")
 _ECHO = re.compile(r"(?:^|_)(?:echo-|e)(\d+)(?=$|_)", re.IGNORECASE)
+_COIL = re.compile(r"_(?:coil-|c(?=[A-Z]))([A-Z]{0,3}\d+)(?=$|_)")
 
 
 @dataclass(frozen=True)
 class NamedFile:
     path: Path
     scan: str
-    """The name less its part and echo."""
-    part: Part
-    """A file that names no part is a magnitude, or complex."""
+    """The name less its part, echo and coil."""
+    part: Part | None
     echo: int
+    coil: str
+
+    @property
+    def stem(self) -> str:
+        return _EXTENSION.sub("", self.path.name)
 
     @property
     def sidecars(self) -> list[Path]:
-        """The scan's shared sidecar and then this file's own, where they exist."""
-        names = dict.fromkeys([self.scan, _EXTENSION.sub("", self.path.name)])
-        return [path for name in names if (path := self.path.parent / f"{name}.json").is_file()]
+        """The scan's shared sidecar and then this file's own, whether or not they exist."""
+        return [self.path.parent / f"{name}.json" for name in dict.fromkeys([self.scan, self.stem])]
 
 
-def find_scans(inputs: Iterable[PathLike]) -> list[list[NamedFile]]:
-    """The files named, and the NIfTI files under the folders named, grouped by scan."""
-    scans = defaultdict(list)
-    for path in dict.fromkeys(file.absolute() for item in inputs for file in _files(Path(item))):
-        named = _named(path)
-        scans[path.parent, named.scan].append(named)
-    return _with_split_pairs_joined(list(scans.values()))
-
-
-def _with_split_pairs_joined(scans: list[list[NamedFile]]) -> list[list[NamedFile]]:
-    """Join a magnitude and a phase whose names differ only in numbers, as Siemens' series do."""
-    alike = defaultdict(list)
-    for scan in scans:
-        alike[scan[0].path.parent, re.sub(r"\d+", "", scan[0].scan)].append(scan)
-    joined = []
-    for group in alike.values():
-        parts = sorted(sorted({file.part for file in scan}) for scan in group)
-        joined += [group[0] + group[1]] if parts == [["mag"], ["phase"]] else group
-    return joined
-
-
-def _files(path: Path) -> list[Path]:
-    if not os.path.exists(path):  # noqa: PTH110 (pathlib raises for a path that cannot exist)
-        raise InputError(f"{path} does not exist. Check the path.")
-    if path.is_dir():
-        # macOS leaves a hidden twin beside each file on a foreign disk.
-        files = [file for file in sorted(path.rglob("[!.]*")) if _EXTENSION.search(file.name)]
-    else:
-        files = [path] if _EXTENSION.search(path.name) else []
-    if not files:
-        raise InputError(
-            f"There is no NIfTI image (.nii or .nii.gz) at {path}. Convert DICOM with dcm2niix."
-        )
-    return files
-
-
-def _named(path: Path) -> NamedFile:
-    name, part = _take_last(_PART, _EXTENSION.sub("", path.name))
+def named(path: Path) -> NamedFile:
+    name = _BIDS_FIELD_MAP.sub(r"e\2_\1", _EXTENSION.sub("", path.name))
+    name, part = _take_last(_PART, name)
     name, echo = _take_last(_ECHO, name)
-    return NamedFile(path, name.strip("-_. "), _PARTS[(part or "mag").lower()], int(echo or 0))
+    name, coil = _take_last(_COIL, name)
+    return NamedFile(path, name.strip("-_. "), _PARTS.get(part.lower()), int(echo or 0), coil)
 
 
-def _take_last(pattern: re.Pattern[str], name: str) -> tuple[str, str | None]:
+def part_named_in(description: str) -> Part | None:
+    return _PARTS.get(_take_last(_PART, re.sub(r"[:()/]", " ", description).strip())[1].lower())
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """H2 comes before H10."""
+    return [(len(word) * word.isdigit(), word) for word in re.split(r"(\d+)", name)]
+
+
+def _take_last(pattern: re.Pattern[str], name: str) -> tuple[str, str]:
     matches = list(pattern.finditer(name))
     if not matches:
-        return name, None
+        return name, ""
     return name[: matches[-1].start()] + name[matches[-1].end() :], matches[-1][1]

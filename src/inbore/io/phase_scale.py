@@ -1,22 +1,32 @@
 """What a stored phase value is in radians."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
+from functools import lru_cache
 
-import numpy as np
+from inbore.errors import MissingParameterError
 
-from inbore.arrays import Reals
-from inbore.errors import InputError, MissingParameterError
-
-_STATED_UNITS = {
+RADIANS_PER_UNIT = {
     "rad": 1.0,
     "radian": 1.0,
     "radians": 1.0,
     "mrad": 1e-3,
-    "deg": np.pi / 180,
-    "degrees": np.pi / 180,
+    "milliradians": 1e-3,
+    "millirad": 1e-3,
+    "deg": math.pi / 180,
+    "degrees": math.pi / 180,
 }
-_NO_UNITS = ("", "arbitrary", "a.u.", "none")
+NO_UNITS = ("", "1", "us", "arbitrary", "a.u.", "[arb'u]", "none", "no units", "normalized")
+
+# (lowest, highest, the value of zero phase): one whole turn, as scanners store it.
+_TURNS = {
+    "radians": (-math.pi, math.pi, 0.0),
+    "radians from 0": (0.0, 2 * math.pi, 0.0),
+    "milliradians": (-1000 * math.pi, 1000 * math.pi, 0.0),
+    "-4096 to 4096": (-4096.0, 4096.0, 0.0),
+    "0 to 4096": (0.0, 4096.0, 2048.0),
+}
+_REMEDY = "--phase-scale (Python: phase_scale=) in radians per stored unit"
 
 
 @dataclass(frozen=True)
@@ -26,56 +36,52 @@ class PhaseScale:
     origin: str
     zero: float = 0.0
     """The stored value of zero phase."""
+    widest: float = 1000.0
+    """The span that can be believed, rad: many unwrapped turns, but not a scanner's integers."""
 
 
-# (lowest, highest, the value of zero phase): one whole turn, as scanners store it.
-_TURNS = {
-    "radians": (-np.pi, np.pi, 0.0),
-    "radians from 0": (0.0, 2 * np.pi, 0.0),
-    "milliradians": (-1000 * np.pi, 1000 * np.pi, 0.0),
-    "-4096 to 4096": (-4096.0, 4096.0, 0.0),
-    "0 to 4096": (0.0, 4096.0, 2048.0),
-}
+ONE_TURN = 2.02 * math.pi
+"""`widest` for a vendor's convention, which is for wrapped phase."""
 
 
-def phase_scale(phases: Sequence[Reals], units: object, given: float | None) -> PhaseScale:
-    """From the option, else the sidecar's Units, else a range that fills a known turn.
-
-    A range that stops short proves nothing, since a phase need not wrap.
-    """
-    if given is not None:
-        if not 0 < given < np.inf:
-            raise InputError(f"The phase scale is {given}. Give radians per stored unit, above 0.")
-        return PhaseScale(given, "option")
-    lowest, highest = _finite_range(phases)
-    span = f"{lowest:.4g} to {highest:.4g}"
-    unit = str(units).strip().lower()
-    if unit in _STATED_UNITS:
-        # Unwrapped phase may span many turns, but not the hundreds of a scanner's integers.
-        if (highest - lowest) * _STATED_UNITS[unit] > 1000:
-            raise MissingParameterError(
-                f"the sidecar's Units are {units}, but the phase runs from {span}. Correct the "
-                "sidecar, or give --phase-scale (Python: phase_scale=)."
-            )
-        return PhaseScale(_STATED_UNITS[unit], "sidecar: Units")
-    if unit not in _NO_UNITS:
-        raise MissingParameterError(
-            f"the phase image's Units are {units!r}, not rad, mrad, deg or arbitrary. If it is a "
-            "derived map, such as a field, export the raw phase; else correct the sidecar."
-        )
+def scale_of_range(lowest: float, highest: float) -> PhaseScale | None:
+    """If the range fills a known turn. One that stops short proves nothing: phase need not wrap."""
     for name, (low, high, zero) in _TURNS.items():
         turn = high - low
         if all(-0.001 < gap / turn < 0.02 for gap in (lowest - low, high - highest)):
-            return PhaseScale(2 * np.pi / turn, f"the data fill one turn in {name}", zero)
+            return PhaseScale(2 * math.pi / turn, f"the data fill one turn in {name}", zero)
+    return None
+
+
+def phase_scale(lowest: float, highest: float, stated: PhaseScale | None) -> PhaseScale:
+    """What the header states, unless the range belies it; else what the range shows."""
+    span, shown = f"{lowest:.4g} to {highest:.4g}", scale_of_range(lowest, highest)
+    if stated:
+        belied = shown and not math.isclose(shown.radians, stated.radians, rel_tol=0.01)
+        if belied or (highest - lowest) * stated.radians > stated.widest:
+            raise MissingParameterError(
+                f"the phase runs from {span}, which is at odds with its stated scale "
+                f"({stated.origin}). Give {_REMEDY}."
+            )
+        return stated
+    if shown:
+        return shown
+    symmetric = highest > 0 and math.isclose(-lowest, highest, rel_tol=0.02)
+    hint = (
+        f": {2 * math.pi / (highest - lowest):.5g} if that is one whole turn" if symmetric else ""
+    )
     raise MissingParameterError(
-        f"the phase image runs from {span}, which does not tell its scale. Give --phase-scale "
-        '(Python: phase_scale=) in radians per stored unit, or "Units": "rad" in its sidecar.'
+        f"the phase image runs from {span}, which does not tell its scale. If it is raw phase, and "
+        f"no map in Hz or cm/s, give {_REMEDY}{hint}."
     )
 
 
-def _finite_range(phases: Sequence[Reals]) -> tuple[float, float]:
-    finite = [(phase, np.isfinite(phase)) for phase in phases]
-    return (
-        min(float(phase.min(where=where, initial=np.inf)) for phase, where in finite),
-        max(float(phase.max(where=where, initial=-np.inf)) for phase, where in finite),
-    )
+@lru_cache(maxsize=64)
+def philips_scale(intercept: float) -> PhaseScale | None:
+    """Philips' phase begins at -π, in one unit or another. A velocity or a field does not."""
+    for unit in ("mrad", "rad"):
+        if math.isclose(intercept * RADIANS_PER_UNIT[unit], -math.pi, rel_tol=0.002):
+            return PhaseScale(
+                RADIANS_PER_UNIT[unit], f"Philips' convention: in {unit}", 0, ONE_TURN
+            )
+    return None

@@ -1,23 +1,33 @@
-"""`read`: from paths to a `Series`, recording where each value came from."""
+"""`read` and `survey`: from paths to series."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from inbore.errors import InputError
-from inbore.io import sidecar
-from inbore.io.names import NamedFile, Part, PathLike, find_scans
-from inbore.io.nifti_scan import by_echo, load_images
-from inbore.series import Parameter, Series
+from inbore.io.choice import choose, named
+from inbore.io.discovery import find_scans
+from inbore.io.inputs import PathLike
+from inbore.io.jobs import Job
+from inbore.io.overrides import Overrides
+from inbore.io.text import printable
+from inbore.series import Series
+
+_log = logging.getLogger("inbore")
 
 
 def read(
-    inputs: PathLike | Iterable[PathLike],
+    inputs: PathLike | Iterable[PathLike] = (),
     *,
+    series: str | int | None = None,
+    job: Job | None = None,
+    magnitude: PathLike | None = None,
+    phase: PathLike | None = None,
+    axes: str | None = None,
+    variable: str | None = None,
     echo_times: ArrayLike | None = None,
     field_strength: float | None = None,
     phase_sign: int | None = None,
@@ -25,104 +35,63 @@ def read(
     frame_times: ArrayLike | None = None,
     frame_interval: float | None = None,
 ) -> Series:
-    """Read one scan from a NIfTI file, a folder or a list. Keywords override the sidecars.
+    """Read one scan from a file, a folder or a list: DICOM, NIfTI, PAR/REC, MATLAB, NumPy or MRD.
 
-    Times are in s, the field in T and `phase_scale` in radians per stored unit. What the files do
-    not say stays None, for the job that needs it to refuse.
+    Of several scans, it takes the one that `series` names, else the only one that suits `job`.
+    `magnitude` and `phase` name a pair outright. `axes` names an array's axes in order, and
+    `variable` the array. The other keywords override the headers: times are in s, the field in T
+    and `phase_scale` in radians per stored unit. What the files do not say stays None, for the job
+    that needs it to refuse. Whatever was left out is logged, and kept in the series' `notes`.
     """
-    files = _one_scan(find_scans([inputs] if isinstance(inputs, str | os.PathLike) else inputs))
-    echoes = by_echo(files)
-    sidecars = {
-        file.path: sidecar.load_sidecar(file) for parts in echoes for file in parts.values()
-    }
-    units = sidecars[echoes[0]["phase"].path].get("Units") if "phase" in echoes[0] else None
-    images = load_images(echoes, units, phase_scale)
-    data = images.data
-
-    found = {
-        "affine": (images.affine, "NIfTI header"),
-        "echo_times": _given(echo_times) or _echo_times(echoes, sidecars),
-        "field_strength": _given(field_strength) or sidecar.field_strength(sidecars),
-        "phase_sign": _given(phase_sign) or sidecar.phase_sign(sidecars),
-    }
-    if len(echoes) == 1 and _volumes_are_echoes(data.shape[3], found["echo_times"][0], sidecars):
-        data = data.swapaxes(3, 4)
-    found["frame_times"] = _frame_times(frame_times, frame_interval, data.shape[3], sidecars)
-
-    extra: dict[str, Any] = {name: value for name, (value, _) in found.items()}
-    if images.scale:
-        extra["phase_scale"] = Parameter(images.scale.radians, "rad", images.scale.origin)
-    return Series(
-        data,
-        why_no_phase=images.why_no_phase,
-        protocol={
-            key: value for keys in reversed(sidecars.values()) for key, value in keys.items()
-        },
-        origins={name: origin for name, (value, origin) in found.items() if value is not None},
-        source=tuple(sidecars),
-        **extra,
+    overrides = Overrides(
+        echo_times,
+        field_strength,
+        phase_sign,
+        phase_scale,
+        frame_times,
+        frame_interval,
+        axes,
+        variable,
     )
+    scans = find_scans(inputs, magnitude, phase)
+    scan = choose(scans if series is None else named(scans, series), job)
+    loaded = scan.load(overrides)
+    if len(scans) > 1 and series is None and scan.name[:1].isdigit() and scan.description:
+        note = f"Of {len(scans)} scans, took series {scan.name} ({scan.description})."
+        loaded = replace(loaded, notes=(note, *loaded.notes))
+    for note in loaded.notes:
+        _log.warning("%s", printable(note))
+    return loaded
 
 
-def source_files(source: object) -> tuple[Path, ...]:
-    """The images that `read` made a series from."""
-    return source if isinstance(source, tuple) else ()
+@dataclass(frozen=True)
+class Surveyed:
+    name: str
+    """What `series` takes."""
+    format: str
+    description: str
+    aside: str | None
+    """Why no job takes it unasked."""
+    series: Series | None
+    problem: InputError | None
+    """Why there is no `series`."""
 
 
-def _given(option: object) -> sidecar.Found | None:
-    return None if option is None else (option, "option")
-
-
-def _one_scan(scans: list[list[NamedFile]]) -> list[NamedFile]:
-    """A scan with phase is preferred, so that maps and masks in its folder are passed over."""
-    with_phase = [scan for scan in scans if {file.part for file in scan} != {"mag"}]
-    with_sidecar = [scan for scan in scans if any(file.sidecars for file in scan)]
-    candidates = with_phase or with_sidecar or scans
-    if len(candidates) != 1:
-        listed = "".join(f"\n  {scan[0].path}" for scan in candidates)
-        raise InputError(f"Found {len(candidates)} scans. Give the files of one.{listed}")
-    return candidates[0]
-
-
-def _echo_times(
-    echoes: Sequence[Mapping[Part, NamedFile]], sidecars: Mapping[Path, Mapping[str, Any]]
-) -> sidecar.Found:
-    times: list[float] = []
-    for parts in echoes:
-        own = {file.path: sidecars[file.path] for file in parts.values()}
-        stated = sidecar.numbers(own, "EchoTime")
-        if not stated:
-            return None, ""
-        times += stated[:1] if len(set(stated)) == 1 else stated
-    return times, "sidecar: EchoTime"
-
-
-def _volumes_are_echoes(
-    volumes: int, echo_times: Any, sidecars: Mapping[Path, Mapping[str, Any]]
-) -> bool:
-    """The sidecar's list still says so when an option overrides its values."""
-    lists: list[Any] = [echo_times, *(keys.get("EchoTime") for keys in sidecars.values())]
-    return any(
-        np.size(times) == volumes and len(set(map(str, np.ravel(times)))) > 1 for times in lists
-    )
-
-
-def _frame_times(
-    given: ArrayLike | None,
-    interval: float | None,
-    frames: int,
-    sidecars: Mapping[Path, Mapping[str, Any]],
-) -> sidecar.Found:
-    """RepetitionTime and pixdim are never used: they often describe a line, not a frame."""
-    if given is not None:
-        return given, "option"
-    if interval is None:
-        return sidecar.numbers(sidecars, "VolumeTiming"), "sidecar: VolumeTiming"
-    if not interval > 0:
-        raise InputError(f"The frame interval is {interval}. Give a positive number of seconds.")
-    if frames == 1:
-        raise InputError(
-            "A frame interval was given, but the scan has one frame: NIfTI's third axis is slices. "
-            "Save a time series as (x, y, z, time), with z of size 1 for one slice."
-        )
-    return np.arange(frames) * interval, "option"
+def survey(
+    inputs: PathLike | Iterable[PathLike] = (),
+    *,
+    series: str | int | None = None,
+    magnitude: PathLike | None = None,
+    phase: PathLike | None = None,
+    **overrides: Any,
+) -> Iterator[Surveyed]:
+    """Read every scan in turn, with `read`'s keywords. A faulty one does not stop the rest."""
+    given = Overrides(**overrides)
+    scans = find_scans(inputs, magnitude, phase)
+    chosen = scans if series is None else named(scans, series)
+    for scan in chosen:
+        aside = scan.outline().aside if len(chosen) > 1 else None
+        try:
+            yield Surveyed(scan.name, scan.format, scan.description, aside, scan.load(given), None)
+        except InputError as problem:
+            yield Surveyed(scan.name, scan.format, scan.description, aside, None, problem)

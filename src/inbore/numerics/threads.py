@@ -4,13 +4,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-import numba
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORTH_A_THREAD = 12_000
 """The voxels from which a few kernel calls outweigh the Python between them."""
+
+
+def thread_count() -> int:
+    import numba  # Slow to import, and reading a small scan needs nothing else of it.
+
+    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 def parallel_map(
@@ -20,8 +24,8 @@ def parallel_map(
 
     Threads are not `worthwhile` for small items, whose time goes on Python and so on the GIL.
     """
-    threads = min(len(items), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    if threads <= 1 or not worthwhile:
+    threads = min(len(items), thread_count()) if worthwhile else 1
+    if threads <= 1:
         return [work(item) for item in items]
     # A pool for each call leaves no thread behind for a fork to lose.
     with ThreadPoolExecutor(threads) as pool:

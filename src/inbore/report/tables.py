@@ -29,6 +29,7 @@ def summary(heat: Thermometry) -> dict[str, Any]:
         "shape": list(heat.temperature_change.shape),
         "parameters": {name: asdict(parameter) for name, parameter in heat.parameters.items()},
         "frame_times_s": None if times is None else times.tolist(),
+        "notes": list(heat.notes),
         "hot_spot": {
             "peak_c": round(spot.peak, 3) if math.isfinite(spot.peak) else None,
             "voxel": list(spot.voxel),

@@ -50,6 +50,8 @@ class Thermometry:
     """From (x, y, z) to RAS mm."""
     source: object = None
     """The series' own."""
+    notes: tuple[str, ...] = ()
+    """What the reader left out of the series, or put right."""
 
     @property
     def frame_times(self) -> Reals | None:

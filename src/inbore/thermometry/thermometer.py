@@ -90,7 +90,9 @@ class _Run:
             for index, frame in enumerate(frames)
         )
         magnitude = self._anatomy.magnitude.T.copy(order="K")
-        return Thermometry(stacked, magnitude, views, parameters, first.affine, first.source)
+        return Thermometry(
+            stacked, magnitude, views, parameters, first.affine, first.source, first.notes
+        )
 
     def _method(self, options: Options) -> _Method:
         if options.heeds("baseline_frames") and options.baseline_frames:

@@ -97,7 +97,7 @@ def test_the_phase_scale_is_told_from_a_range_that_fills_a_turn(tmp_path, stored
     [
         (300, None, "--phase-scale"),
         (1e-3, None, "--phase-scale"),
-        (1, "Hz", "derived"),
+        (1, "deg", "at odds"),
         (1000, "rad", "Units are rad"),
     ],
 )
@@ -216,7 +216,7 @@ def _truncate(folder):
         (lambda folder: (folder / "s_part-mag.nii.gz").unlink(), "lacks its partner"),
         (lambda folder: save_pair(folder, ("t_mag", "t_phase")), "Found 2 scans"),
         (lambda folder: (folder / "s_part-mag.nii.gz").write_text("x"), "Cannot read.*s_part-mag"),
-        (lambda folder: [path.unlink() for path in folder.iterdir()], "no NIfTI"),
+        (lambda folder: [path.unlink() for path in folder.iterdir()], "no scan"),
         (_truncate, "Cannot read.*s_part-phase"),
     ],
 )
@@ -243,3 +243,110 @@ def test_a_mask_from_another_place_is_refused(tmp_path):
     moved = AFFINE + np.outer((3, 0, 0, 0), (0, 0, 0, 1))
     with pytest.raises(RegionError, match="elsewhere in space"):
         inbore.read_mask(save(tmp_path, "mask", np.ones(DATA.shape[:3]), moved), series)
+
+
+def test_any_two_files_can_be_named_as_the_pair(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    magnitude = save(tmp_path, "first_phase_of_study_e2", np.abs(DATA))
+    phase = save(tmp_path / "elsewhere", "b", np.angle(DATA))
+    assert_is_the_data(inbore.read(magnitude=magnitude, phase=phase))
+    for wrong, message in (
+        ({"magnitude": phase, "phase": magnitude}, "swapped"),
+        ({"magnitude": phase, "phase": phase}, "same files"),
+        ({"phase": phase}, "together"),
+    ):
+        with pytest.raises(InputError, match=message):
+            inbore.read(**wrong)
+
+
+def test_series_with_different_names_are_paired_by_their_sidecars(tmp_path):
+    for number, time, factor in ((5, "10:00:1.5", 1), (7, "10:03:00", 2)):
+        keys = {"AcquisitionTime": time, "ProtocolName": "gre"}
+        save(tmp_path, f"{number}_gre_M_e1", factor * np.abs(DATA), SeriesNumber=number, **keys)
+        save(tmp_path, f"{number + 1}_gre_P_e1_ph", np.angle(DATA), SeriesNumber=number + 1, **keys)
+    assert_is_the_data(inbore.read(tmp_path, series=6))
+    assert_allclose(inbore.read(tmp_path, series=7).data[..., 0, 0], 2 * DATA, rtol=1e-5)
+
+
+def test_one_runs_magnitude_is_not_paired_with_anothers_phase(tmp_path):
+    save_pair(tmp_path, ("sub-1_run-1_part-mag", "sub-1_run-2_part-phase"))
+    with pytest.raises(InputError, match="lacks its partner"):
+        inbore.read(tmp_path)
+
+
+def test_a_part_named_only_in_the_description_must_be_borne_out_by_its_range(tmp_path):
+    keys = {"Manufacturer": "GE", "AcquisitionTime": "10:00:00"}
+    smooth = DATA[:, :, :1].repeat(3, axis=2)
+    save(tmp_path, "a", smooth.real, SeriesDescription="Real: fgre", SeriesNumber=600, **keys)
+    save(tmp_path, "b", smooth.imag, SeriesDescription="Imag: fgre", SeriesNumber=601, **keys)
+    save(tmp_path, "c", np.abs(DATA), SeriesDescription="Arterial phase", SeriesNumber=9, **keys)
+    save(tmp_path, "dixon_in_phase", np.abs(DATA))
+    assert_allclose(inbore.read(tmp_path).data[..., 0, 0], smooth, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "sidecar", "what"),
+    [
+        ("s_phasediff", {}, "difference"),
+        ("s_ph", {"EchoTime1": 0.005, "EchoTime2": 0.007}, "difference"),
+        ("s_ph", {"Units": "Hz"}, "Hz"),
+        ("s_ph", {"Units": "cm/s"}, "cm/s"),
+        ("s_ph", {"SeriesDescription": "FILT_PHA: SWAN"}, "filtered"),
+        ("s_ph", {"ImageType": ["ORIGINAL", "PRIMARY", "VELOCITY MAP", "P"]}, "velocity"),
+    ],
+)
+def test_derived_phase_is_never_taken_for_raw(tmp_path, name, sidecar, what):
+    magnitude = save(tmp_path, "s_magnitude", np.abs(DATA))
+    phase = save(tmp_path, name, np.angle(DATA), **sidecar)
+    assert what in inbore.read(tmp_path, phase_scale=1).why_no_phase
+    assert what in inbore.read(magnitude=magnitude, phase=phase).why_no_phase
+
+
+def test_a_bids_field_map_with_both_phases(tmp_path):
+    for echo in (1, 2):
+        save_pair(tmp_path, (f"s_magnitude{echo}", f"s_phase{echo}"), EchoTime=echo / 100)
+    assert inbore.read(tmp_path).echo_times.tolist() == [0.01, 0.02]
+
+
+def test_a_missing_echo_is_named(tmp_path):
+    for echo in (1, 2, 4):
+        save_pair(tmp_path, (f"s_e{echo}", f"s_e{echo}_ph"), EchoTime=echo / 100)
+    with pytest.raises(InputError, match=r"Echo 3 is missing after .*s_e2"):
+        inbore.read(tmp_path)
+
+
+def test_an_echo_time_in_milliseconds_is_named(tmp_path):
+    save_pair(tmp_path, EchoTime=20)
+    with pytest.raises(InputError, match=r"s_part-mag.*implausible in seconds"):
+        inbore.read(tmp_path)
+
+
+def test_a_complex_file_beside_a_pair_is_a_second_scan(tmp_path):
+    save_pair(tmp_path)
+    save(tmp_path, "s", DATA)
+    with pytest.raises(InputError, match="Found 2 scans"):
+        inbore.read(tmp_path)
+
+
+def test_axes_can_be_named(tmp_path):
+    path = save(tmp_path, "s", DATA)
+    assert inbore.read(path, axes="x y time coil").data.shape == (14, 12, 1, 3, 1, 2)
+    with pytest.raises(InputError, match="z can only be the third"):
+        inbore.read(path, axes="x y time z")
+
+
+def test_an_unknown_affine_stays_unknown(tmp_path):
+    write_series(Series.from_array(DATA, "x y z time"), tmp_path, "s")
+    assert inbore.read(tmp_path).affine is None
+
+
+@pytest.mark.parametrize("suffix", [".nii", ".nii.gz"])
+@pytest.mark.parametrize(("size", "message"), [(30000, "limit"), (1000, "truncated")])
+def test_a_header_that_claims_too_much(tmp_path, suffix, size, message):
+    header = nibabel.Nifti1Header()
+    header.set_data_shape((size, size, size))
+    header["vox_offset"] = 352
+    with nibabel.openers.Opener(tmp_path / f"s{suffix}", "wb") as stream:
+        stream.write(header.binaryblock + bytes(100))
+    with pytest.raises(InputError, match=rf"s\{suffix}.*{message}"):
+        inbore.read(tmp_path)

@@ -1,0 +1,70 @@
+"""The options that say what to read, which every command that takes a scan shares."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from inbore.cli.shared import numbers
+from inbore.errors import InputError
+
+
+# fmt: off
+@dataclass(frozen=True)
+class Reading:
+    inputs: Annotated[list[Path] | None, Argument(
+        metavar="INPUT...", show_default=False,
+        help="Folders, zips or files: DICOM, NIfTI, PAR/REC, MATLAB, NumPy or MRD.")] = None
+    series: Annotated[str | None, Option(
+        metavar="NAME", help="Which scan: its number, or part of its name or description."
+    )] = None
+    magnitude: Annotated[Path | None, Option(
+        metavar="PATH", help="With --phase, in place of INPUT: a pair, however named.")] = None
+    phase: Annotated[Path | None, Option(metavar="PATH", help="The pair's phase.")] = None
+    axes: Annotated[str | None, Option(
+        metavar='"x y ..."', help="An array's axes, in order, from: x y z time echo coil.")] = None
+    variable: Annotated[str | None, Option(
+        metavar="NAME", help="The array in a .mat or .npz file. [default: the complex one]")] = None
+    te_ms: Annotated[str | None, Option(
+        metavar="MS[,MS...]", help="Echo times, ms. [default: the header's]")] = None
+    field_strength: Annotated[float | None, Option(
+        help="Main field, T. [default: the header's]")] = None
+    phase_sign: Annotated[int | None, Option(
+        metavar="+1|-1",
+        help="+1 if heating lowers the phase. [default: the sidecar's, else the vendor's]")] = None
+    phase_scale: Annotated[float | None, Option(
+        help="Radians per stored unit. [default: the header's, else the range]")] = None
+    frame_interval: Annotated[float | None, Option(
+        help="Time between frames, s. [default: the header's times]")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """For `inbore.read`."""
+        if not (self.inputs or self.magnitude or self.phase):
+            raise InputError("Name the scan's folder or files, or give --magnitude and --phase.")
+        keywords: dict[str, Any] = vars(self) | {"inputs": self.inputs or ()}
+        if (te_ms := keywords.pop("te_ms")) is not None:
+            keywords["echo_times"] = [time / 1000 for time in numbers(te_ms, "--te-ms")]
+        return keywords
+# fmt: on
+
+
+def reads_scans(command: Callable[..., None]) -> Callable[..., None]:
+    """Makes each field of `Reading` an option of a command whose first argument is one."""
+
+    @functools.wraps(command)
+    def wrapped(**options: Any) -> None:
+        reading = Reading(**{item.name: options.pop(item.name) for item in fields(Reading)})
+        command(reading, **options)
+
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for parameter in (*own[:2], *inspect.signature(Reading).parameters.values(), *own[2:])
+    ]
+    wrapped.__dict__["__signature__"] = inspect.Signature(parameters)
+    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapped

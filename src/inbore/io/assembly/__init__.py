@@ -1,0 +1,1 @@
+"""Single images, from DICOM, PAR/REC or MRD, into frames and scans."""

@@ -1,0 +1,129 @@
+"""One 2D image, as every decoder gives it."""
+
+import re
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from inbore.io.labels import Part
+from inbore.io.phase_scale import PhaseScale
+from inbore.io.text import masked
+
+Vector = tuple[float, ...]
+DAY = 86_400.0
+_TIME = re.compile(r"(\d\d):?(\d\d):?(\d\d?(?:\.\d+)?)")
+
+
+class Pixels(Protocol):
+    """The stored values of one file or message, which stay there until they are needed."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def path(self) -> str | None:
+        """On disk."""
+
+    @property
+    def is_whole(self) -> bool: ...
+
+    def load(self) -> NDArray[Any]:
+        """(plane, row, column)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Acquisition:
+    """What the images of one of the scanner's series share."""
+
+    format: str
+    number: int | None
+    context: Hashable
+    """Equal for series that may be one scan: the patient, the study and the sequence."""
+    protocol: Mapping[str, Any]
+    """In BIDS keys and units, with no patient details."""
+    is_localiser: bool = False
+    slice_count: int | None = None
+    """As planned, if the vendor says."""
+    patient_words: tuple[str, ...] = field(default=(), repr=False)
+    study: Any = field(default=None, repr=False)
+
+    @property
+    def sequence(self) -> str:
+        return str(self.protocol.get("SequenceName", ""))
+
+
+class Plane(NamedTuple):
+    """In LPS mm, as DICOM has it."""
+
+    width: int
+    height: int
+    orientation: Vector | None
+    """The directions along a row and down a column. None if the image has no place in space."""
+    pixel_size: Vector
+    """Along a row and down a column."""
+    thickness: float | None = None
+    slice_spacing: float | None = None
+
+
+class Meaning(NamedTuple):
+    """A value is `slope` × what is stored + `intercept`."""
+
+    part: Part
+    slope: float = 1.0
+    intercept: float = 0.0
+    scale: PhaseScale | None = None
+    """Of the values of a phase image, if its header or vendor says."""
+    derived: str | None = None
+    """What it is, if it is not as acquired."""
+
+
+@dataclass(slots=True, eq=False)
+class Image:
+    acquisition: Acquisition
+    pixels: Pixels
+    index: int
+    """Which of the planes of `pixels`."""
+    meaning: Meaning
+    plane: Plane
+    position: Vector
+    """Of the first pixel's centre, LPS mm."""
+    echo_time: float | None = None
+    """s."""
+    echo_number: int | None = None
+    coil: str = ""
+    """Empty for combined coils."""
+    repetition: int | None = None
+    """The scanner's count of time points."""
+    time_of_day: float | None = None
+    """s."""
+    elapsed: float | None = None
+    """Since the scan began, s: DICOM's TriggerTime."""
+    instance: int | None = None
+
+    @property
+    def file(self) -> str:
+        """For a message."""
+        return masked(self.pixels.name, self.acquisition.patient_words)
+
+    @property
+    def file_name(self) -> str:
+        """For a note, which is saved with the results: no folder."""
+        return PurePath(self.file).name
+
+    @property
+    def moment(self) -> tuple[int | None, float | None, float | None]:
+        return self.repetition, self.time_of_day, self.elapsed
+
+
+def time_of_day(text: str) -> float | None:
+    """In s, from HHMMSS.FFF, with or without colons."""
+    match = _TIME.match(text)
+    return int(match[1]) * 3600 + int(match[2]) * 60 + float(match[3]) if match else None
+
+
+def since(start: float, time: float) -> float:
+    """Across midnight. Dates are no help: they are often blanked or held fixed."""
+    return round((time - start + DAY / 2) % DAY - DAY / 2, 6)

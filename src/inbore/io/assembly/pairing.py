@@ -1,0 +1,191 @@
+"""Which of the scanner's series make up one scan."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from inbore.errors import InputError
+from inbore.io.assembly.assembler import Assembler
+from inbore.io.assembly.geometry import MOST_STACKS, alike, by_plane
+from inbore.io.assembly.image import Acquisition, Image, Vector, since
+from inbore.io.assembly.layout import has_separate_coils
+from inbore.io.assembly.selection import select
+from inbore.io.headers import vendor_of
+from inbore.io.overrides import Overrides
+from inbore.io.scan import Outline, Scan
+from inbore.series import Series
+
+_LOOK_BACK = 200
+"""A series' partner is among this many before it, which keeps the search linear."""
+
+Channel = tuple[str, str | None, float | None, int | None, str]
+"""Part, derivation, echo time, echo number and coil."""
+
+
+@dataclass
+class _Group:
+    images: list[Image]
+    channels: set[Channel]
+    positions: set[Vector]
+    repetitions: set[int]
+    span: tuple[float, float] | None
+    """The time of day at its start, and its length, s."""
+
+    @classmethod
+    def of(cls, images: list[Image]) -> "_Group":
+        times = [image.time_of_day for image in images if image.time_of_day is not None]
+        offsets = [since(times[0], time) for time in times]
+        return cls(
+            images,
+            set(map(_channel, images)),
+            {image.position for image in images},
+            {image.repetition for image in images if image.repetition is not None},
+            (times[0] + min(offsets), max(offsets) - min(offsets)) if times else None,
+        )
+
+    @property
+    def last(self) -> Acquisition:
+        return self.images[-1].acquisition
+
+    @property
+    def is_map(self) -> bool:
+        return all(part == "mag" and derived for part, derived, *_ in self.channels)
+
+    def absorb(self, other: "_Group") -> None:
+        self.images += other.images
+        self.channels |= other.channels
+        self.positions |= other.positions
+        self.repetitions |= other.repetitions
+        if self.span and other.span:
+            delay = since(self.span[0], other.span[0])
+            start, end = min(0, delay), max(self.span[1], delay + other.span[1])
+            self.span = self.span[0] + start, end - start
+
+
+def group_images(images: Iterable[Image]) -> list[list[Image]]:
+    """The images of each scan."""
+    series: dict[Acquisition, list[Image]] = defaultdict(list)
+    for image in images:
+        series[image.acquisition].append(image)
+    ordered = sorted(series.items(), key=lambda item: item[0].number or 0)
+    groups = [_Group.of(some) for _, all_ in ordered for some in _by_combination(all_)]
+    return [stack for scan in _paired(_chained(groups)) for stack in _stacks(scan.images)]
+
+
+def scan_of(images: list[Image], name: str | None = None) -> Scan:
+    """By default it is named by its first series' number."""
+    acquisition = images[0].acquisition
+    numbers = sorted({image.acquisition.number or 0 for image in images})
+    return Scan(
+        name or str(numbers[0]),
+        acquisition.format,
+        str(acquisition.protocol.get("SeriesDescription", "")),
+        partial(_outline, images),
+        partial(assemble, images),
+        [str(number) for number in numbers],
+    )
+
+
+def assemble(images: list[Image], overrides: Overrides) -> Series:
+    assembler = Assembler(overrides)
+    for image in images:
+        assembler.add(image)
+    return assembler.series()
+
+
+def _outline(images: list[Image]) -> Outline:
+    acquisition = images[0].acquisition
+    channels = set(map(_channel, images))
+    try:
+        has_phase = select(images).why_no_phase is None
+    except InputError:
+        # Phase that has lost its magnitude stays in the running, lest another scan be taken.
+        has_phase = any(part == "phase" and not derived for part, derived, *_ in channels)
+    aside = "a localiser" if acquisition.is_localiser else None
+    if all(derived for _, derived, *_ in channels):
+        aside = images[0].meaning.derived
+    echoes = len({channel[2:4] for channel in channels})
+    return Outline(has_phase, echoes, acquisition.protocol, aside)
+
+
+def _channel(image: Image) -> Channel:
+    meaning = image.meaning
+    return meaning.part, meaning.derived, image.echo_time, image.echo_number, image.coil
+
+
+def _by_combination(images: list[Image]) -> list[list[Image]]:
+    """A series of uncombined coils may hold the combined images as well."""
+    combined = [image for image in images if not image.coil]
+    if 0 < len(combined) < len(images) and has_separate_coils(images):
+        return [combined, [image for image in images if image.coil]]
+    return [images]
+
+
+def _chained(groups: list[_Group]) -> Iterator[_Group]:
+    """Siemens can save each time point as a series of its own, and counts on through them."""
+    chains: dict[Hashable, tuple[_Group, int]] = {}
+    heads = []
+    for group in groups:
+        key = group.last.context, frozenset(group.channels), frozenset(group.positions)
+        chain, end = chains.get(key, (None, 0))
+        counts_on = min(group.repetitions, default=0) > end > 0
+        if chain and counts_on and vendor_of(group.last.protocol.get("Manufacturer")) == "Siemens":
+            chain.absorb(group)
+        else:
+            heads.append(chain := group)
+        chains[key] = chain, max(group.repetitions, default=0)
+    return iter(heads)
+
+
+def _paired(groups: Iterable[_Group]) -> list[_Group]:
+    scans: list[_Group] = []
+    for group in groups:
+        earlier = reversed(scans[-_LOOK_BACK:])
+        if partner := next((scan for scan in earlier if _complement(scan, group)), None):
+            partner.absorb(group)
+        else:
+            scans.append(group)
+    return scans
+
+
+def _complement(scan: _Group, group: _Group) -> bool:
+    """Whether `group` has more parts, echoes or coils of the acquisition that made `scan`."""
+    if scan.last.context != group.last.context or scan.is_map or group.is_map:
+        return False
+    combined = [any(not channel[-1] for channel in each.channels) for each in (scan, group)]
+    if not scan.channels.isdisjoint(group.channels) or combined[0] != combined[1]:
+        return False
+    if scan.positions.isdisjoint(group.positions) and not _nearly_coincide(scan, group):
+        return False
+    gap = (group.last.number or 0) - (scan.last.number or 0)
+    if {channel[:2] for channel in scan.channels} == {channel[:2] for channel in group.channels}:
+        # Separate scans at different echo times are each echo 1, and are not one scan.
+        numbered = [{c[3:] for c in each.channels if c[3]} for each in (scan, group)]
+        if numbered[0] & numbered[1]:
+            return False
+    if scan.span and group.span:
+        delay = since(scan.span[0], group.span[0])
+        # Each echo of a scan may be stamped up to one repetition time after the last.
+        slack = 0.1 + 1.1 * float(group.last.protocol.get("RepetitionTime", 0))
+        return -group.span[1] - slack <= delay <= scan.span[1] + slack
+    # With the times blanked, only the numbers are left: N and N + 1, or N001 and (N + 1)001.
+    return gap <= 1 or (group.last.number or 0) // 1000 == (scan.last.number or 0) // 1000 + 1 > 1
+
+
+def _nearly_coincide(scan: _Group, group: _Group) -> bool:
+    corners = zip(min(scan.positions), min(group.positions), strict=True)
+    close = all(abs(a - b) < 0.01 for a, b in corners)
+    return close and alike(scan.images[0].plane, group.images[0].plane)
+
+
+def _stacks(images: list[Image]) -> list[list[Image]]:
+    """Each orientation is a scan of its own if all are equally whole. If not, a file is astray."""
+    stacks = by_plane(images)
+    contents = {frozenset(map(_channel, stack)) for stack in stacks}
+    repeats = [len(stack) / len({image.position for image in stack}) for stack in stacks]
+    # One frame more or less, for a scan that was stopped; but a lone image is no stack.
+    even = max(repeats) - min(repeats) <= len(min(contents, key=len)) * (min(repeats) > 2)
+    if len(stacks) > MOST_STACKS or len(contents) > 1 or not even:
+        return [images]
+    return sorted(stacks, key=lambda stack: (-len(stack), repr(stack[0].plane)))

@@ -1,0 +1,82 @@
+"""Which of a scan's images are read, and which are left out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inbore.errors import InputError
+from inbore.io.assembly.image import Image
+from inbore.io.headers import vendor_of
+from inbore.io.labels import (
+    DIFFERENCE,
+    PART_NAMES,
+    Part,
+    is_echo_difference,
+    not_raw,
+    parts_to_read,
+)
+
+
+@dataclass(frozen=True)
+class Selection:
+    parts: tuple[Part, ...]
+    images: list[Image]
+    why_no_phase: str | None
+    notes: list[str]
+
+
+def select(images: Sequence[Image]) -> Selection:
+    raw: dict[Part, list[Image]] = defaultdict(list)
+    derived: list[tuple[Image, str]] = []
+    for image in images:
+        if image.meaning.derived:
+            derived.append((image, image.meaning.derived))
+        else:
+            raw[image.meaning.part].append(image)
+    if "phase" in raw and _is_difference(raw["phase"], raw.get("mag", [])):
+        derived += [(image, DIFFERENCE) for image in raw.pop("phase")]
+    if not raw and (maps := [image for image, _ in derived if image.meaning.part == "mag"]):
+        raw["mag"] = maps
+        derived = [(image, what) for image, what in derived if image.meaning.part != "mag"]
+
+    parts = parts_to_read(raw)
+    if parts is None:
+        raise InputError(_unreadable(raw, derived))
+    counts = Counter(what for _, what in derived)
+    examples = {what: image for image, what in reversed(derived)}
+    notes = [
+        f"Left out {count} images that are {what}, such as {examples[what].file_name}."
+        for what, count in counts.items()
+    ]
+    why_no_phase = _why_no_phase(raw, derived) if parts == ("mag",) else None
+    return Selection(parts, [image for part in parts for image in raw[part]], why_no_phase, notes)
+
+
+def _is_difference(phases: list[Image], magnitudes: list[Image]) -> bool:
+    acquisition = phases[0].acquisition
+    return is_echo_difference(
+        vendor_of(acquisition.protocol.get("Manufacturer")),
+        acquisition.sequence,
+        *(sorted({image.echo_time or 0 for image in part}) for part in (magnitudes, phases)),
+    )
+
+
+def _why_no_phase(raw: dict[Part, list[Image]], derived: list[tuple[Image, str]]) -> str:
+    for image, what in derived:
+        if image.meaning.part != "mag":
+            return not_raw(what)
+    if derived:
+        return f"its other images are {derived[0][1]}. Export each echo's unfiltered phase."
+    if len(raw) > 1:
+        return "it has a real or an imaginary part, but not both. Export both, or the phase."
+    return "it is magnitude only. Export the phase series too, and give the folder that has both."
+
+
+def _unreadable(raw: dict[Part, list[Image]], derived: list[tuple[Image, str]]) -> str:
+    for part, images in raw.items():
+        return (
+            f"{images[0].file} is the {PART_NAMES[part]} of a scan, and lacks its partner. Give "
+            "magnitude with phase, or real with imaginary, from one acquisition."
+        )
+    image, what = derived[0]
+    return f"{image.file} is {what}, not raw phase. Give a magnitude and its unfiltered phase."

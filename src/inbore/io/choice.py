@@ -1,0 +1,59 @@
+"""Which of several scans is meant."""
+
+from inbore.errors import InputError
+from inbore.io.jobs import JOBS, Job, images_lack
+from inbore.io.scan import Outline, Scan
+from inbore.io.text import printable
+
+_MOST_LISTED = 40
+
+
+def named(scans: list[Scan], wanted: str | int) -> list[Scan]:
+    """By its name, else the number of any of its series, else part of its description."""
+    text = str(wanted).strip()
+    text = str(int(text)) if text.isdecimal() and all(s.name != text for s in scans) else text
+    matches = (
+        [scan for scan in scans if scan.name == text]
+        or [scan for scan in scans if text in scan.aliases]
+        or [scan for scan in scans if text.lower() == scan.description.lower()]
+        or [
+            scan
+            for scan in scans
+            if not text.isdecimal() and text.lower() in f"{scan.name} {scan.description}".lower()
+        ]
+    )
+    if not matches:
+        raise InputError(f"There is no series {text!r}. These are here:{_listed(scans)}")
+    return matches
+
+
+def choose(scans: list[Scan], job: Job | None) -> Scan:
+    """The only one that suits the job. With no job, a scan with phase suits."""
+    if job is not None and job not in JOBS:
+        raise InputError(f"There is no job {job!r}. Give one of {', '.join(JOBS)}.")
+    if len(scans) == 1:
+        return scans[0]
+    outlines = [(scan, scan.outline()) for scan in scans]
+    proper = [(scan, outline) for scan, outline in outlines if not outline.aside]
+    suited = [scan for scan, outline in proper if _suits(outline, job)]
+    candidates = suited or [scan for scan, _ in proper] or scans
+    if len(candidates) == 1:
+        return candidates[0]
+    fit = "" if job is None else f" that suit {job}" if suited else f", but none suits {job}"
+    raise InputError(
+        f"Found {len(candidates)} scans{fit}. Choose one with --series (Python: series=); "
+        f"inbore info shows what each holds.{_listed(candidates)}"
+    )
+
+
+def _suits(outline: Outline, job: Job | None) -> bool:
+    return outline.has_phase if job is None else not images_lack(job, outline)
+
+
+def _listed(scans: list[Scan]) -> str:
+    width = max(len(scan.name) for scan in scans)
+    lines = [
+        f"\n  {scan.name:{width}}  {scan.format}  {printable(scan.description)}".rstrip()
+        for scan in scans[:_MOST_LISTED]
+    ]
+    return "".join(lines) + "\n  ..." * (len(scans) > _MOST_LISTED)

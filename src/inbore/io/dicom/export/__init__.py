@@ -1,0 +1,1 @@
+"""A series as DICOM, laid out as a vendor's scanner would save it."""

@@ -1,0 +1,49 @@
+"""`write_dicom`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from inbore.errors import InputError
+from inbore.io.dicom.export import ge, philips, siemens
+from inbore.io.dicom.export.exposures import Frames, Stored, exposures
+from inbore.io.dicom.writing import save, unique_id
+from inbore.io.headers import VENDOR_SIGNS, vendor_of
+from inbore.io.inputs import PathLike
+from inbore.io.vendors import VENDORS, Vendor
+from inbore.series import Series
+
+_LAYOUTS: dict[Vendor, Callable[[Frames, Sequence[int]], Iterator[Stored]]] = {
+    "siemens": siemens.classic,
+    "siemens-mosaic": siemens.mosaic,
+    "siemens-xa": siemens.xa,
+    "siemens-xa-split": siemens.xa_split,
+    "ge": ge.classic,
+    "philips": philips.classic,
+    "philips-enhanced": philips.one_file,
+}
+
+
+def write_dicom(
+    series: Series, folder: PathLike, vendor: Vendor = "siemens", name: str = "scan"
+) -> list[Path]:
+    """As files whose names sort in scan order. The phase is turned to the vendor's sign.
+
+    The patient and the study are made up. Magnitudes are scaled to fit the vendor's integers.
+    """
+    series.require("echo_times", "field_strength", "phase_sign")
+    if vendor not in VENDORS:
+        raise InputError(f"There is no vendor {vendor!r}. Give one of {', '.join(VENDORS)}.")
+    if series.data.shape[5] > 1 and not vendor.startswith("siemens"):
+        raise InputError("Only Siemens labels uncombined coils. Choose one of its layouts.")
+    series_id = unique_id(series.data, series.affine, series.frame_times, vendor, name)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    paths = []
+    frames = exposures(series, VENDOR_SIGNS[vendor_of(vendor) or ""], series_id, name)
+    for number, (elements, pixels) in enumerate(_LAYOUTS[vendor](frames, series.data.shape), 1):
+        paths.append(Path(folder) / f"{name}_{number:07}.dcm")
+        ids = {
+            "SeriesInstanceUID": unique_id(series_id, elements["SeriesNumber"]),
+            "SOPInstanceUID": unique_id(series_id, "image", number),
+        }
+        save(paths[-1], elements | ids, pixels, 16 if vendor == "ge" else 12)
+    return paths

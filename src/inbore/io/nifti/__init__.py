@@ -1,0 +1,1 @@
+"""NIfTI: single images, and scans with their sidecars."""

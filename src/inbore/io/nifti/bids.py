@@ -1,0 +1,54 @@
+"""A series as BIDS-named NIfTI with sidecars."""
+
+import json
+from collections.abc import Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from inbore.arrays import Reals
+from inbore.io.nifti.files import write_nifti
+from inbore.series import Series
+
+# A list of what may go, since a sidecar can hold the patient's details under any key.
+_CARRIED_OVER = """
+    Manufacturer ManufacturersModelName SeriesNumber SequenceName ScanningSequence MRAcquisitionType
+    RepetitionTime FlipAngle PixelBandwidth SliceThickness SpectralBinOffsets ExcitationBandwidth
+    RefocusingBandwidth RFProfile Demodulation SlabGradient SlabDirection SlabCentre
+    ReadoutDirection
+""".split()
+
+
+def write_series(series: Series, folder: Path, name: str, suffix: str = "") -> None:
+    """As magnitude and phase, in radians: a file for each part, echo and coil, and its sidecar."""
+    _, _, _, frames, echoes, coils = series.data.shape
+    known = {key: series.protocol.get(key) for key in _CARRIED_OVER} | {
+        "MagneticFieldStrength": series.field_strength,
+        "PhaseSign": series.phase_sign,
+        "VolumeTiming": None if series.frame_times is None else series.frame_times.tolist(),
+    }
+    if frames > 1:
+        # BIDS would take it for the time between volumes.
+        known["RepetitionTimeExcitation"] = known.pop("RepetitionTime")
+    for echo, coil in product(range(echoes), range(coils)):
+        images = series.data[..., echo, coil] if frames > 1 else series.data[..., 0, echo, coil]
+        known["EchoTime"] = None if series.echo_times is None else float(series.echo_times[echo])
+        stem = name + (f"_echo-{echo + 1}" * (echoes > 1)) + (f"_coil-{coil + 1}" * (coils > 1))
+        _write_part(folder / f"{stem}_part-mag{suffix}", np.abs(images), series.affine, known)
+        if series.has_phase:
+            phase, sidecar = np.angle(images), known | {"Units": "rad"}
+            _write_part(folder / f"{stem}_part-phase{suffix}", phase, series.affine, sidecar)
+
+
+def series_patterns(name: str) -> list[str]:
+    """Globs for all that `write_series` may write."""
+    entities = ("", "_echo-*", "_coil-*")
+    return [f"{name}{some}_part-*.{kind}" for kind in ("nii.gz", "json") for some in entities]
+
+
+def _write_part(stem: Path, values: Reals, affine: Reals | None, keys: Mapping[str, Any]) -> None:
+    write_nifti(Path(f"{stem}.nii.gz"), values, affine)
+    content = {key: value for key, value in keys.items() if value is not None}
+    Path(f"{stem}.json").write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")

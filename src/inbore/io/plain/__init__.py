@@ -1,0 +1,1 @@
+"""Plain arrays, which say little of themselves: MATLAB and NumPy files."""

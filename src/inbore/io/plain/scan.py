@@ -1,0 +1,207 @@
+"""The variables of MATLAB or NumPy files, into a series."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inbore.errors import InboreError, InputError
+from inbore.io.headers import UNKNOWN, Headers
+from inbore.io.inputs import ZIP_ERRORS
+from inbore.io.labels import Part, not_raw, parts_to_read
+from inbore.io.names import NamedFile, named, part_named_in
+from inbore.io.overrides import Overrides
+from inbore.io.parts import allocate, slot
+from inbore.io.plain.matlab import load_matlab
+from inbore.io.plain.numpy_files import load_numpy
+from inbore.io.scan import Outline, Scan, Source, finish
+from inbore.io.sidecar import load_sidecars
+from inbore.io.volumes import copy_into, derivation_of, joiner_for, series_shape
+from inbore.series import Series, axis_names
+
+Variables = dict[str, NDArray[Any]]
+Files = Mapping[Part | None, NamedFile]
+"""By the part that the name or the user gives."""
+
+# The sidecar's key for each variable's name, in lower case and with no underscores.
+_KEYS = {
+    "te": "EchoTime",
+    "echotime": "EchoTime",
+    "echotimes": "EchoTime",
+    "tesla": "MagneticFieldStrength",
+    "fieldstrength": "MagneticFieldStrength",
+    "magneticfieldstrength": "MagneticFieldStrength",
+    "phasesign": "PhaseSign",
+    "precessionisclockwise": "PrecessionIsClockwise",
+    "frametimes": "VolumeTiming",
+    "axes": "Axes",
+    "affine": "Affine",
+}
+_USUAL_NAMES = ("images", "data", "img", "image")
+
+
+@dataclass(frozen=True)
+class _Contents:
+    images: dict[Part, NDArray[Any]]
+    headers: Headers
+    is_fat_water_struct: bool
+
+
+def plain_scans(paths: Iterable[str]) -> list[Scan]:
+    scans: dict[object, dict[Part | None, NamedFile]] = defaultdict(dict)
+    for file in (named(Path(path)) for path in paths):
+        key = file.path.with_name(f"{file.scan}_"), file.path.suffix, file.echo, file.coil
+        if file.part is None or file.part in scans[key]:
+            scans[file.path][None] = file
+        else:
+            scans[key][file.part] = file
+    return [_scan(files) for files in scans.values() if files]
+
+
+def plain_pair(magnitude: str, phase: str) -> Scan:
+    return _scan({"mag": named(Path(magnitude)), "phase": named(Path(phase))})
+
+
+def _scan(files: Files) -> Scan:
+    first = next(iter(files.values()))
+    kind = "MATLAB" if first.path.suffix.lower() == ".mat" else "NumPy"
+    return Scan(first.path.name, kind, "", partial(_outline, files), partial(_load, files))
+
+
+def _outline(files: Files) -> Outline:
+    try:
+        contents = _contents(files, None)
+    except InputError:
+        return Outline(False, 0, {}, "not a scan that can be read as it is")
+    protocol, has_phase = contents.headers.protocol, set(contents.images) != {"mag"}
+    aside = None if has_phase or protocol else "a mask or a map"
+    return Outline(has_phase, np.size(protocol.get("EchoTime", 0)), protocol, aside)
+
+
+def _load(files: Files, overrides: Overrides) -> Series:
+    contents = _contents(files, overrides.variable)
+    headers, parts = contents.headers, tuple(contents.images)
+    protocol, path = headers.protocol, next(iter(headers.by_file))
+    shape, *other_shapes = (image.shape for image in contents.images.values())
+    if set(other_shapes) - {shape}:
+        raise InputError(f"The parts of {path} differ in shape: {shape} and {other_shapes[0]}.")
+    axes = _axes(shape, contents, overrides, path)
+    data = allocate(series_shape(shape, axes), path)
+    for part, image in contents.images.items():
+        copy_into(slot(data, part), image, axes)
+
+    why_no_phase = None
+    if parts == ("mag",):
+        why_no_phase = (
+            f"{path} is magnitude only. Save it complex, or give --magnitude and --phase."
+        )
+    elif derived := derivation_of(parts[-1], " ".join(f.stem for f in files.values()), protocol):
+        why_no_phase = not_raw(derived)
+    return finish(
+        data,
+        joiner_for(parts, path, protocol, overrides.phase_scale, why_no_phase),
+        headers,
+        overrides,
+        Source(tuple(headers.by_file)),
+        echo_times=headers.echo_times,
+        affine=(protocol["Affine"], "variables: Affine") if "Affine" in protocol else UNKNOWN,
+    )
+
+
+def _contents(files: Files, variable: str | None) -> _Contents:
+    images: dict[Part, NDArray[Any]] = {}
+    by_file, is_struct = {}, False
+    for part, file in files.items():
+        variables = _variables(file.path)
+        chosen = _chosen(variables, part if len(files) > 1 else None, variable, file.path)
+        images |= {part: variables[name] for part, name in chosen.items()}
+        name = next(iter(chosen.values()))
+        by_file[str(file.path)] = _keys(variables, name) | load_sidecars(file.sidecars)
+        is_struct |= _field(name) == "images" and file.path.suffix.lower() == ".mat"
+    parts = parts_to_read(images)
+    if parts is None or (parts == ("mag",) and set(files) - {None, "mag"} and len(files) == 1):
+        raise InputError(f"{next(iter(by_file))} lacks its partner. Give --magnitude and --phase.")
+    return _Contents(
+        {part: images[part] for part in parts}, Headers("variables", by_file), is_struct
+    )
+
+
+def _variables(path: Path) -> Variables:
+    try:
+        return load_matlab(path) if path.suffix.lower() == ".mat" else load_numpy(path)
+    except InboreError:
+        raise
+    except (*ZIP_ERRORS, ValueError, TypeError, IndexError, SyntaxError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {error}. Save it again.") from None
+
+
+def _field(name: str) -> str:
+    return name.rpartition(".")[2].lower().replace("_", "")
+
+
+def _chosen(
+    variables: Variables, part: Part | None, wanted: str | None, path: Path
+) -> dict[Part, str]:
+    """The name of each part's variable."""
+    images = [
+        name
+        for name, value in variables.items()
+        if value.dtype.kind in "iufc" and value.ndim >= 2 and value.size > max(value.shape)
+        if value.size and _field(name) not in _KEYS
+    ]
+    if wanted is not None:
+        candidates = [name for name in images if wanted in (name, *name.split("."))]
+    else:
+        candidates = images
+    complexes = [name for name in candidates if variables[name].dtype.kind == "c"]
+    by_part = {found: name for name in candidates if (found := part_named_in(_field(name)))}
+    if part in by_part:
+        return {part: by_part[part]}
+    if not complexes and len(by_part) > 1:
+        return by_part
+    candidates = complexes or candidates
+    if len(candidates) > 1:
+        candidates = [name for name in candidates if _field(name) in _USUAL_NAMES] or candidates
+    if len(candidates) != 1:
+        raise InputError(
+            f"Cannot tell which variable in {path} is the scan. Its images are: "
+            f"{', '.join(images) or 'none'}. Name one with --variable."
+        )
+    return {"complex" if complexes else part or "mag": candidates[0]}
+
+
+def _keys(variables: Variables, image: str) -> dict[str, Any]:
+    """From the variables at the top, and then those in the image's own struct."""
+    keys: dict[str, Any] = {}
+    for struct in dict.fromkeys(["", image.rpartition(".")[0]]):
+        for name, value in variables.items():
+            if name.rpartition(".")[0] == struct and _field(name) in _KEYS and value.size:
+                keys[_KEYS[_field(name)]] = value.squeeze().tolist()
+    if isinstance(clockwise := keys.pop("PrecessionIsClockwise", None), int | float):
+        keys.setdefault("PhaseSign", 1 if clockwise > 0 else -1)
+    return keys
+
+
+def _axes(
+    shape: tuple[int, ...], contents: _Contents, overrides: Overrides, path: str
+) -> list[str]:
+    protocol = contents.headers.protocol
+    if stated := overrides.axes or protocol.get("Axes"):
+        return axis_names(stated, shape)
+    echoes = int(np.size(protocol.get("EchoTime", [])))
+    if len(shape) == 2 or (contents.is_fat_water_struct and (len(shape) == 5 or echoes == 1)):
+        return ["x", "y", "z", "coil", "echo"]
+    # A squeezed struct has lost its coil axis first, since few have more than one coil.
+    most = 4 if contents.is_fat_water_struct else 3
+    if len(shape) <= most and shape[-1] == echoes > 1:
+        return [*["x", "y", "z"][: len(shape) - 1], "echo"]
+    raise InputError(
+        f"The array in {path} has shape {shape}, and nothing says what its axes are. Name them "
+        'from x y z time echo coil, as in --axes "x y coil" (Python: axes=).'
+    )

@@ -1,0 +1,120 @@
+"""A scan that has been found but not yet loaded, and the last step of loading one."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from inbore.arrays import Complexes, Integers
+from inbore.errors import InputError
+from inbore.io.headers import UNKNOWN, Found, Headers
+from inbore.io.overrides import Overrides
+from inbore.io.parts import Joiner
+from inbore.series import Parameter, Series
+
+
+@dataclass(frozen=True)
+class Outline:
+    """As much as choosing between scans needs. The headers suffice for it."""
+
+    has_phase: bool
+    echoes: int
+    protocol: Mapping[str, Any]
+    aside: str | None = None
+    """Why no job takes it unasked: it is a localiser, say."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    name: str
+    """What `--series` takes."""
+    format: str
+    description: str
+    outline: Callable[[], Outline]
+    load: Callable[[Overrides], Series]
+    aliases: Sequence[str] = ()
+    """The numbers of all its series."""
+
+
+def unreadable(name: str, file_format: str, error: InputError, is_stray: bool = False) -> Scan:
+    """Unless it is a stray file, it stays in the running, lest another scan be taken for it."""
+
+    def load(_: Overrides) -> Series:
+        raise error
+
+    outline = Outline(True, 3, {}, "not a scan that can be read" if is_stray else None)
+    return Scan(name, file_format, "", lambda: outline, load)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A series' `source`."""
+
+    files: tuple[str, ...] = field(repr=False)
+    """On disk."""
+    study: Any = field(default=None, repr=False)
+    """For DICOM, the patient's and the study's tags, by keyword."""
+    start: float | None = None
+    """The first frame's time of day, s."""
+
+
+def source_files(source: object) -> tuple[str, ...]:
+    """The files that `read` made a series from."""
+    return source.files if isinstance(source, Source) else ()
+
+
+def finish(
+    data: Complexes,
+    joiner: Joiner,
+    headers: Headers,
+    overrides: Overrides,
+    source: Source,
+    *,
+    echo_times: Callable[[], Found],
+    frame_times: Found = UNKNOWN,
+    frame_numbers: Integers | None = None,
+    affine: Found = UNKNOWN,
+    notes: Sequence[str] = (),
+) -> Series:
+    """Join the parts, and take each value from its option, else from the files.
+
+    What an option overrides is never asked of the files, where it may be faulty.
+    """
+    joiner.join(data)
+    numbers = np.arange(data.shape[3]) if frame_numbers is None else frame_numbers
+    found = {
+        "affine": affine,
+        "echo_times": _given(overrides.echo_times) or echo_times(),
+        "field_strength": _given(overrides.field_strength) or headers.field_strength(),
+        "phase_sign": _given(overrides.phase_sign) or headers.phase_sign(),
+        "frame_times": _frame_times(overrides, numbers, headers, frame_times),
+    }
+    known: dict[str, Any] = {name: value for name, (value, _) in found.items()}
+    if joiner.scale and not joiner.why_no_phase:
+        known["phase_scale"] = Parameter(joiner.scale.radians, "rad", joiner.scale.origin)
+    try:
+        return Series(
+            data,
+            why_no_phase=joiner.why_no_phase,
+            protocol=headers.protocol,
+            origins={name: origin for name, (value, origin) in found.items() if value is not None},
+            notes=(*notes, *joiner.notes),
+            source=source,
+            **known,
+        )
+    except InputError as error:
+        raise InputError(f"{next(iter(headers.by_file))}: {error}") from None
+
+
+def _given(option: object) -> Found | None:
+    return None if option is None else (option, "option")
+
+
+def _frame_times(overrides: Overrides, numbers: Integers, headers: Headers, clock: Found) -> Found:
+    """RepetitionTime and pixdim are never used: they often describe a line, not a frame."""
+    if overrides.frame_times is not None:
+        return overrides.frame_times, "option"
+    if overrides.frame_interval is not None:
+        return numbers * overrides.frame_interval, "option"
+    return headers.stated("VolumeTiming") if clock[0] is None else clock
