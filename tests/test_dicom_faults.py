@@ -221,15 +221,15 @@ def test_phase_with_no_magnitude(tmp_path):
     assert re.search(r"scan_\d+.dcm is the phase", refusal(paths[1::2]))
 
 
-@pytest.mark.parametrize("snr", [10, 100])
-def test_filtered_phase_with_no_label_is_told_from_flat_raw_phase(tmp_path, snr):
-    series = inbore.simulate.hifu(frames=2, snr=snr).series
-    smooth = gaussian_filter(series.data, (2, 2, 0, 0, 0, 0), mode="wrap")
-    filtered = series.data * np.exp(-1j * np.angle(smooth))
-    write_dicom(replace(series, data=filtered), tmp_path / "filtered")
-    assert "filtered" in inbore.read(tmp_path / "filtered").why_no_phase
+def test_a_mention_of_swi_is_weighed_with_the_phase_itself(tmp_path):
+    raw = inbore.simulate.hifu(size=64, frames=2, seed=1).series
+    raw.data[:] *= np.exp(0.2j * np.arange(64)).reshape(-1, 1, 1, 1, 1)
+    smooth = gaussian_filter(raw.data, (2, 2, 0, 0, 0, 0))
+    filtered = replace(raw, data=raw.data * np.exp(-1j * np.angle(smooth)))
 
-    noise = np.random.default_rng(0).normal(0, 1000 / snr, series.data.shape)
-    flat = (np.abs(series.data) + 1j * noise).astype(np.complex64)
-    write_dicom(replace(series, data=flat), tmp_path / "flat")
-    assert inbore.read(tmp_path / "flat").has_phase
+    def read(series, name):
+        return inbore.read(write_dicom(series, tmp_path, name=name))
+
+    assert read(raw, "t2_swi_tra").has_phase
+    assert "filtered" in read(filtered, "t2_swi_tra").why_no_phase
+    assert "flat about zero" in read(filtered, "t2_tra").notes[0]

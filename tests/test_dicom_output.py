@@ -6,6 +6,7 @@ import logging
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 
 import nibabel
 import numpy as np
@@ -32,8 +33,6 @@ SECRETS = ("bulon", "quentin", "7741902", "19480321", "556677", "xanthippe")
 @pytest.fixture
 def scan(tmp_path):
     """With the patient's name in its files' names and its description, as scanners allow."""
-    from dataclasses import replace
-
     series = inbore.simulate.hifu(size=48, slices=2, frames=5).series
     paths = write_dicom(
         replace(series, affine=oblique()), tmp_path / "scan", name="ZÉBULON_QUENTIN"

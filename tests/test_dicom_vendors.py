@@ -296,11 +296,10 @@ def test_another_vendor_is_read_by_the_standards_tags_and_has_no_sign(tmp_path):
 
 
 def test_magnitude_and_phase_name_series_that_have_no_labels(tmp_path):
-    series, paths = export(tmp_path)
+    series, _ = export(tmp_path)
     for name, number in (("a", 5), ("b", 6)):
         (tmp_path / name).mkdir()
         for path in where(list(tmp_path.glob("*.dcm")), SeriesNumber=number):
             path.rename(tmp_path / name / path.name)
     edit(list(tmp_path.glob("*/*")), ImageType=["DERIVED", "SECONDARY"])
     assert_same(inbore.read(magnitude=tmp_path / "a", phase=tmp_path / "b"), series)
-    assert len(paths) == 48

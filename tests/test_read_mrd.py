@@ -112,7 +112,7 @@ def test_a_stream_that_broke_off_keeps_its_whole_frames(tmp_path, kept):
 
 def test_a_header_that_claims_too_much(tmp_path):
     header = ismrmrd.ImageHeader(data_type=7, channels=999, matrix_size=(9999, 9999, 999))
-    (tmp_path / "scan.mrd").write_bytes(struct.pack("<H", 1022) + bytes(header) + bytes(8))
+    (tmp_path / "scan.mrd").write_bytes(struct.pack("<H", 1022) + bytes(header) + bytes(99))
     with pytest.raises(InputError, match=r"scan.mrd.*limit"):
         inbore.read(tmp_path)
 

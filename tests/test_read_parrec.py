@@ -47,8 +47,11 @@ def test_geometry_and_order_agree_with_dcm2niix(tmp_path, name):
 
 @pytest.mark.parametrize("types", ["0123", "03"])
 def test_parts_and_echoes_agree_with_nibabel(tmp_path, types):
-    image = parrec.load(pair(tmp_path, COMPLEX), strict_sort=True, mmap=False)
-    kinds, values = image.header.get_volume_labels()["image_type_mr"], image.get_fdata()
+    with pair(tmp_path, COMPLEX).open() as par, (tmp_path / "scan.REC").open("rb") as rec:
+        header = parrec.PARRECHeader.from_fileobj(par, strict_sort=True)
+        values = np.asarray(parrec.PARRECArrayProxy(rec, header, mmap=False))
+    kinds = header.get_volume_labels()["image_type_mr"]
+    image = nibabel.Nifti1Image(values, header.get_affine())
     magnitude, real, imaginary, phase = (values[..., kinds == kind] for kind in range(4))
     expected = real + 1j * imaginary if "1" in types else magnitude * np.exp(1j * phase / 1000)
     series = inbore.read(pair(tmp_path, COMPLEX, lambda f: f[4] in types).with_suffix(".REC"))

@@ -4,10 +4,8 @@ import nibabel
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.ndimage import gaussian_filter
 
 import inbore
-from inbore.io.phase_checks import is_filtered
 
 from exports import as_image, dcm2niix, greatest_shift, turned_like
 
@@ -30,6 +28,7 @@ def test_each_export_opens(real_data, name):
     series, (shape, derived) = inbore.read(real_data / "formats" / name), FORMATS[name]
     assert series.data.shape == shape
     assert series.has_phase == (derived is None)
+    assert not any("flat" in note for note in series.notes)
     if derived:
         assert derived in series.why_no_phase
         assert (series.data == np.abs(series.data)).all()
@@ -110,12 +109,3 @@ def test_the_head_and_the_marker_scenes_open(real_data):
             scene.series.grid_shape
             == nibabel.load(real_data / "marker" / f"{scene.name}.nii.gz").shape[:3]
         )
-
-
-@pytest.mark.parametrize("name", ["philips_classic", "siemens_multiecho_unsorted"])
-@pytest.mark.parametrize("width", [1.5, 3])
-def test_real_phase_is_told_from_its_filtered_self(real_data, name, width):
-    for volume in inbore.read(real_data / "formats" / name).data[:, :, :, 0, :, 0].T:
-        smooth = gaussian_filter(volume, (0, width, width), mode="wrap")
-        assert is_filtered(volume * np.exp(-1j * np.angle(smooth)))
-        assert not is_filtered(volume)

@@ -93,6 +93,11 @@ def is_echo_difference(
     )
 
 
+def hints_at_filtering(description: str) -> bool:
+    """Not proof: such protocols are often set to save their raw phase."""
+    return bool(re.search(r"(?<![a-z])(swip?|swan|filt\w*)(?![a-z])", description.lower()))
+
+
 def is_localiser(image_type: Sequence[str], description: str) -> bool:
     return "LOCALIZER" in image_type or bool(_LOCALISER.search(description))
 

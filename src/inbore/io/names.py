@@ -59,7 +59,8 @@ def named(path: Path) -> NamedFile:
 
 
 def part_named_in(description: str) -> Part | None:
-    return _PARTS.get(_take_last(_PART, re.sub(r"[:()/]", " ", description).strip())[1].lower())
+    words = re.findall("[a-z]+", description.lower())
+    return next((_PARTS[word] for word in reversed(words) if word in _PARTS), None)
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

@@ -8,15 +8,16 @@ from numpy.typing import NDArray
 
 from inbore.arrays import Complexes, Integers, Reals
 from inbore.errors import InputError, MissingParameterError
-from inbore.io.labels import FILTERED, Part, not_raw
+from inbore.io.labels import FILTERED, Part, hints_at_filtering, not_raw
 from inbore.io.limits import check_size
-from inbore.io.phase_checks import inverted_slices, is_filtered
+from inbore.io.phase_checks import flatness, inverted_slices
 from inbore.io.phase_scale import PhaseScale, phase_scale
 from inbore.numerics.threads import parallel_map
 
 _CHUNK = 2**15
 """Voxels, whose temporary arrays stay in the cache."""
 _WORTH_THREADS = 2**21
+_FLAT_ENOUGH_FOR_SWI, _SUSPICIOUSLY_FLAT = 0.5, 0.9
 
 
 def allocate(shape: tuple[int, ...], name: object) -> Complexes:
@@ -45,6 +46,7 @@ class Joiner:
 
     parts: tuple[Part, ...]
     magnitude_file: str
+    description: str
     vendor: str | None = None
     stated: PhaseScale | None = None
     """By the header."""
@@ -102,9 +104,16 @@ class Joiner:
             return
         first_frame = data[:, :, :, 0].T
         # The last echo, since fat-water reconstructions often zero the phase of the first.
-        if is_filtered(first_frame[0, -1]):
-            self.why_no_phase = not_raw(f"{FILTERED} by its spectrum")
-        elif self.vendor == "GE":
+        flat = flatness(first_frame[0, -1])
+        if flat > _FLAT_ENOUGH_FOR_SWI and hints_at_filtering(self.description):
+            self.why_no_phase = not_raw(f"{FILTERED}, by its name and its flatness")
+            return
+        if flat > _SUSPICIOUSLY_FLAT:
+            self.notes.append(
+                "The phase lies flat about zero. No label says that it was filtered, but if it "
+                "was, heat will read low."
+            )
+        if self.vendor == "GE":
             self._inverted = inverted_slices(first_frame[:, 0])
             if self._inverted.size:
                 self.notes.append(

@@ -1,6 +1,7 @@
 """Scans saved as whole arrays, with sidecars: what NIfTI, MATLAB and NumPy files share."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any, Protocol
 
 import numpy as np
@@ -79,4 +80,5 @@ def joiner_for(
     if unit in RADIANS_PER_UNIT:
         stated = PhaseScale(RADIANS_PER_UNIT[unit], f"sidecar: Units are {unit}")
     vendor = vendor_of(phase_sidecar.get("Manufacturer"))
-    return Joiner(parts, magnitude_file, vendor, stated, given, why_no_phase)
+    description = f"{PurePath(magnitude_file).name} {phase_sidecar.get('SeriesDescription')}"
+    return Joiner(parts, magnitude_file, description, vendor, stated, given, why_no_phase)

@@ -114,11 +114,13 @@ class Assembler:
         first = min(timeline.frames[0], key=layout.place)
         kind = f"{first.acquisition.format} header"
         headers = Headers(kind, {first.file: first.acquisition.protocol})
+        phase = max(frames[0], key=layout.place)
         self._joiner = self._joiner or Joiner(
             layout.parts,
             first.file,
+            phase.acquisition.description,
             headers.vendor,
-            max(frames[0], key=layout.place).meaning.scale,
+            phase.meaning.scale,
             self._overrides.phase_scale,
             arranged.selection.why_no_phase,
         )

@@ -51,6 +51,10 @@ class Acquisition:
     study: Any = field(default=None, repr=False)
 
     @property
+    def description(self) -> str:
+        return str(self.protocol.get("SeriesDescription", ""))
+
+    @property
     def sequence(self) -> str:
         return str(self.protocol.get("SequenceName", ""))
 

@@ -80,7 +80,7 @@ def scan_of(images: list[Image], name: str | None = None) -> Scan:
     return Scan(
         name or str(numbers[0]),
         acquisition.format,
-        str(acquisition.protocol.get("SeriesDescription", "")),
+        acquisition.description,
         partial(_outline, images),
         partial(assemble, images),
         [str(number) for number in numbers],
@@ -158,19 +158,25 @@ def _complement(scan: _Group, group: _Group) -> bool:
         return False
     if scan.positions.isdisjoint(group.positions) and not _nearly_coincide(scan, group):
         return False
-    gap = (group.last.number or 0) - (scan.last.number or 0)
-    if {channel[:2] for channel in scan.channels} == {channel[:2] for channel in group.channels}:
-        # Separate scans at different echo times are each echo 1, and are not one scan.
-        numbered = [{c[3:] for c in each.channels if c[3]} for each in (scan, group)]
-        if numbered[0] & numbered[1]:
-            return False
+    # Separate scans at different echo times are each echo 1, and are not one scan.
+    numbered = [{(*c[:2], *c[3:]) for c in each.channels if c[3]} for each in (scan, group)]
+    if numbered[0] & numbered[1]:
+        return False
     if scan.span and group.span:
         delay = since(scan.span[0], group.span[0])
         # Each echo of a scan may be stamped up to one repetition time after the last.
         slack = 0.1 + 1.1 * float(group.last.protocol.get("RepetitionTime", 0))
         return -group.span[1] - slack <= delay <= scan.span[1] + slack
-    # With the times blanked, only the numbers are left: N and N + 1, or N001 and (N + 1)001.
-    return gap <= 1 or (group.last.number or 0) // 1000 == (scan.last.number or 0) // 1000 + 1 > 1
+    return _numbered_as_one(scan, group)
+
+
+def _numbered_as_one(scan: _Group, group: _Group) -> bool:
+    """With no times, phase is series N + 1. Split by echo, N becomes N001, N002 and so on."""
+    before, number = scan.last.number or 0, group.last.number or 0
+    contents = [{(*channel[:2], channel[4]) for channel in each.channels} for each in (scan, group)]
+    if contents[0] & contents[1]:
+        return number // 1000 == before // 1000 > 0
+    return number <= before + 1 or number // 1000 == before // 1000 + 1 > 1
 
 
 def _nearly_coincide(scan: _Group, group: _Group) -> bool:

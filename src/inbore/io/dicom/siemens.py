@@ -68,7 +68,10 @@ class Siemens(Standard):
             with warnings.catch_warnings(action="ignore"):  # nibabel warns on this import.
                 from nibabel.nicom import csareader
             header = tags.blob("SiemensCsaHeader")
-            found = csareader.read(header)["tags"] if header else {}
+            try:
+                found = csareader.read(header)["tags"] if header else {}
+            except (csareader.CSAError, AssertionError):
+                raise ValueError("its CSA header is corrupt") from None
             self._mosaics[key] = {name: tag["items"] for name, tag in found.items()}
         return self._mosaics[key]
 

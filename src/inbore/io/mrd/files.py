@@ -118,10 +118,11 @@ def _in_stream(path: str) -> Iterator[Image]:
                 text = stream.read(min(_integer(stream, 4), size))
                 decoder = MrdDecoder(text, path) if message == _HEADER else decoder
             elif message == _IMAGE:
-                (header,) = np.frombuffer(
-                    stream.read(image_header_dtype.itemsize), image_header_dtype
-                )
+                fields = stream.read(image_header_dtype.itemsize)
                 attributes = stream.read(min(_integer(stream, 8), size))
+                if stream.tell() == size:  # It broke off, and the assembler will say where.
+                    return
+                (header,) = np.frombuffer(fields, image_header_dtype)
                 shape, dtype = _shape(header, path), np.dtype(_DATA_TYPES[header["data_type"]])
                 start, length = stream.tell(), math.prod(shape) * dtype.itemsize
                 read = partial(_read_array, path, start, length, dtype)

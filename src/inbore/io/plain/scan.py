@@ -160,7 +160,7 @@ def _chosen(
     else:
         candidates = images
     complexes = [name for name in candidates if variables[name].dtype.kind == "c"]
-    by_part = {found: name for name in candidates if (found := part_named_in(_field(name)))}
+    by_part = {found: name for name in candidates if (found := part_named_in(name))}
     if part in by_part:
         return {part: by_part[part]}
     if not complexes and len(by_part) > 1:
