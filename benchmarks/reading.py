@@ -114,7 +114,7 @@ def main():
     for case in SIMULATED:
         simulated(*case)
     for files in (most // 100, most // 10, most):
-        simulated("siemens", 32, 5, files // 10, repeats=2)
+        simulated("siemens", 32, 5, max(2, files // 10), repeats=2)
 
 
 if __name__ == "__main__":

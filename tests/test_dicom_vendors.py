@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import tracemalloc
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -303,3 +304,41 @@ def test_magnitude_and_phase_name_series_that_have_no_labels(tmp_path):
             path.rename(tmp_path / name / path.name)
     edit(list(tmp_path.glob("*/*")), ImageType=["DERIVED", "SECONDARY"])
     assert_same(inbore.read(magnitude=tmp_path / "a", phase=tmp_path / "b"), series)
+
+
+@pytest.mark.parametrize("syntax", [uid.ImplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian])
+def test_a_large_enhanced_file_whose_sequences_state_no_length(tmp_path, syntax):
+    def unbounded(dataset):
+        dataset["PerFrameFunctionalGroupsSequence"].is_undefined_length = True
+        dataset.file_meta.TransferSyntaxUID = syntax
+
+    series, paths = export(tmp_path, "philips-enhanced", (256, 192, 3, 3, 1, 1))
+    edit(paths, unbounded)
+    assert paths[0].stat().st_size > 2**20
+    assert_same(inbore.read(tmp_path), series)
+
+
+def test_bits_above_those_stored_are_ignored(tmp_path):
+    series, paths = export(tmp_path)
+    edit(paths, lambda d: setattr(d, "PixelData", (d.pixel_array | 0xA000).tobytes()))
+    assert_same(inbore.read(tmp_path), series)
+
+
+@pytest.mark.parametrize("form", ["siemens", "philips-enhanced", "nifti", "study"])
+def test_peak_memory_is_at_most_twice_the_data(tmp_path, form):
+    series = scan((128, 128, 2, 20, 1, 1))
+    if form == "nifti":
+        inbore.io.write_series(series, tmp_path, "scan")
+    else:
+        write_dicom(series, tmp_path, "siemens" if form == "study" else form)
+    if form == "study":
+        other = write_dicom(scan((256, 256, 5, 20, 1, 1)), tmp_path / "other", name="other")
+        for path in other[1::2]:
+            path.unlink()
+    inbore.read(tmp_path)
+    tracemalloc.start()
+    size = inbore.read(tmp_path).data.nbytes
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert size == series.data.nbytes
+    assert peak < 2 * size

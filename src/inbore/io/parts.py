@@ -1,5 +1,6 @@
 """Joins the stored parts of a scan into complex images, in place."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,9 +15,10 @@ from inbore.io.phase_checks import flatness, inverted_slices
 from inbore.io.phase_scale import PhaseScale, phase_scale
 from inbore.numerics.threads import parallel_map
 
-_CHUNK = 2**15
+WORTH_THREADS = 2**21
+"""Voxels."""
+_PIECE = 2**17
 """Voxels, whose temporary arrays stay in the cache."""
-_WORTH_THREADS = 2**21
 _FLAT_ENOUGH_FOR_SWI, _SUSPICIOUSLY_FLAT = 0.5, 0.9
 
 
@@ -28,9 +30,17 @@ def allocate(shape: tuple[int, ...], name: object) -> Complexes:
         raise InputError(f"{name} does not fit in memory. Give fewer files at a time.") from None
 
 
-def slot(data: Complexes, part: Part) -> NDArray[Any]:
-    """Where a part waits for `Joiner.join`."""
-    return data if part == "complex" else data.imag if part in ("phase", "imag") else data.real
+def slot(data: Complexes, part: Part, parts: tuple[Part, ...]) -> NDArray[Any]:
+    """Where `part`, one of `parts`, waits for `Joiner.join`. It has the shape of `data`."""
+    if "phase" in parts:
+        return _halves(data)[..., int(part == "phase"), :, :].T
+    return data if part == "complex" else data.imag if part == "imag" else data.real
+
+
+def _halves(data: Complexes) -> Reals:
+    """Each image's memory as two real images, which vector instructions can run along."""
+    width, height, *others = data.shape
+    return data.T.reshape(-1).view(np.float32).reshape(*others[::-1], 2, height, width)
 
 
 def is_signed(values: Reals) -> bool:
@@ -60,23 +70,20 @@ class Joiner:
     def join(self, data: Complexes) -> None:
         """`data` is (x, y, z, time, echo, coil) from `allocate`, with each part in its `slot`."""
         undecided = self._inverted is None
-        chunks = _chunks(data)
-        if "phase" in self.parts and not self.why_no_phase:
+        if "phase" in self.parts:
             if undecided:
-                self._decide_scale(data, chunks)
-            if self.scale:
-                parallel_map(self._from_polar, chunks, data.size >= _WORTH_THREADS)
+                self._decide_scale(data)
+            _for_each_piece(self._from_polar, data)
         if undecided:
             self._inspect(data)
         if self.why_no_phase and self.parts != ("mag",):
-            for chunk in chunks:
-                chunk[:] = chunk.real if "phase" in self.parts and not self.scale else np.abs(chunk)
+            _for_each_piece(lambda piece: np.copyto(piece, np.abs(piece)), data)
         elif self._inverted is not None:
             for z in self._inverted:
                 data[:, :, z] *= -1
 
-    def _decide_scale(self, data: Complexes, chunks: list[Complexes]) -> None:
-        if is_signed(data.real[:, :, data.shape[2] // 2, 0, 0, 0]):
+    def _decide_scale(self, data: Complexes) -> None:
+        if is_signed(slot(data, "mag", self.parts)[:, :, data.shape[2] // 2, 0, 0, 0]):
             raise InputError(
                 f"{self.magnitude_file} has large negative values, so it is no magnitude. Check "
                 "that the magnitude and phase files are not swapped."
@@ -84,19 +91,22 @@ class Joiner:
         if self.given is not None:
             self.scale = PhaseScale(self.given, "option")
             return
-        lows, highs = zip(*parallel_map(_range, chunks, data.size >= _WORTH_THREADS), strict=True)
         try:
-            self.scale = phase_scale(min(lows), max(highs), self.stated)
+            self.scale = phase_scale(*_finite_range(slot(data, "phase", self.parts)), self.stated)
         except MissingParameterError as unknown:
-            self.why_no_phase = str(unknown)
+            self.why_no_phase = self.why_no_phase or str(unknown)
 
-    def _from_polar(self, chunk: Complexes) -> None:
-        assert self.scale
+    def _from_polar(self, piece: Complexes) -> None:
+        magnitude, stored = (slot(piece, part, self.parts) for part in self.parts)
+        scale = self.scale or PhaseScale(0, "unknown")
         with np.errstate(invalid="ignore"):  # Infinite voxels become NaN, which no fit uses.
-            phase = chunk.imag - np.float32(self.scale.zero)
-            phase *= np.float32(self.scale.radians)
-            np.multiply(chunk.real, np.sin(phase), out=chunk.imag)
-            chunk.real *= np.cos(phase, out=phase)
+            phase = stored * np.float32(scale.radians)
+            if scale.zero:
+                phase -= np.float32(scale.zero * scale.radians)
+            imaginary, real = np.sin(phase), np.cos(phase, out=phase)
+            imaginary *= magnitude
+            real *= magnitude
+        piece.real, piece.imag = real, imaginary
 
     def _inspect(self, data: Complexes) -> None:
         self._inverted = np.zeros(0, int)
@@ -122,16 +132,20 @@ class Joiner:
                 )
 
 
-def _chunks(data: Complexes) -> list[Complexes]:
-    flat = data.reshape(-1, order="F")
-    return [flat[start : start + _CHUNK] for start in range(0, flat.size, _CHUNK)]
+def _for_each_piece(work: Callable[[Complexes], object], data: Complexes) -> None:
+    """A piece is (x, y, image)."""
+    images = data.reshape(*data.shape[:2], -1, order="F")
+    step = max(1, min(_PIECE // images[..., 0].size, images.shape[2] // 8))
+    pieces = [images[..., start : start + step] for start in range(0, images.shape[2], step)]
+    parallel_map(work, pieces, data.size >= WORTH_THREADS)
 
 
-def _range(chunk: Complexes) -> tuple[float, float]:
-    """Of the finite values of the phase."""
-    phase = np.ascontiguousarray(chunk.imag)
-    lowest, highest = float(phase.min()), float(phase.max())
+def _finite_range(values: Reals) -> tuple[float, float]:
+    lowest, highest = float(values.min()), float(values.max())
     if np.isfinite(highest - lowest):
         return lowest, highest
-    phase = phase[np.isfinite(phase)]
-    return float(phase.min(initial=np.inf)), float(phase.max(initial=-np.inf))
+    finite = np.isfinite(values)
+    return (
+        float(values.min(where=finite, initial=np.inf)),
+        float(values.max(where=finite, initial=-np.inf)),
+    )

@@ -1,20 +1,19 @@
 """The one assembler: a scan's images, one at a time and in any order, into frames."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from inbore.arrays import Complexes
 from inbore.errors import InputError
-from inbore.io.assembly.image import Image, Pixels
+from inbore.io.assembly.filling import filled
+from inbore.io.assembly.image import Image
 from inbore.io.assembly.layout import Layout, numbered_as_echoes
 from inbore.io.assembly.selection import Selection, select
 from inbore.io.assembly.timeline import Timeline, sort_in_time
 from inbore.io.headers import Headers
 from inbore.io.overrides import Overrides
-from inbore.io.parts import Joiner, allocate, slot
+from inbore.io.parts import Joiner
 from inbore.io.scan import Source, finish
 from inbore.series import Series
 
@@ -127,7 +126,7 @@ class Assembler:
         files = dict.fromkeys(image.pixels.path for image in self._images if image.pixels.path)
         times = None if timeline.times is None else timeline.times[list(indices)]
         return finish(
-            _filled(frames, layout),
+            filled(frames, layout),
             self._joiner,
             headers,
             self._overrides,
@@ -138,28 +137,6 @@ class Assembler:
             affine=(affine, kind),
             notes=notes,
         )
-
-
-def _filled(frames: list[list[Image]], layout: Layout) -> Complexes:
-    """Each file is loaded once, and dropped before the next."""
-    plane, (_, slices, echoes, coils) = layout.stack.plane, layout.shape
-    shape = plane.width, plane.height, slices, len(frames), echoes, coils
-    data = allocate(shape, f"The series of {frames[0][0].file}")
-    slots = [slot(data, part).T for part in layout.parts]
-    by_file: dict[Pixels, list[tuple[Image, int]]] = defaultdict(list)
-    for time, frame in enumerate(frames):
-        for image in frame:
-            by_file[image.pixels].append((image, time))
-    for pixels, images in by_file.items():
-        stored = pixels.load()
-        for image, time in images:
-            part, z, echo, coil = layout.place(image)
-            values, meaning = stored[image.index], image.meaning
-            if meaning.slope != 1 or meaning.intercept:
-                values = values * np.float32(meaning.slope)
-                values += np.float32(meaning.intercept)
-            slots[part][coil, echo, time, z] = values
-    return data
 
 
 def _notes(arranged: _Arrangement) -> list[str]:

@@ -2,6 +2,7 @@
 
 import struct
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from pydicom import Dataset, uid
@@ -92,14 +93,13 @@ class Decoder:
         self, tags: Tags, syntax: uid.UID, file: File | str, part: Part | None
     ) -> list[Image]:
         frames = tags.frames()
-        acquisition, dialect = self._acquisition(frames[0])
+        first = next(frames, tags)
+        acquisition, dialect = self._acquisition(first)
         tiles = dialect.tiles(tags)
         pixels = DicomPixels.of(tags, syntax, file, tiles, acquisition.patient_words)
         count, rows, columns = pixels.encoding.shape
-        if count != len(frames):
-            raise ValueError(f"it claims {count} frames, and describes {len(frames)}")
         images: list[Image] = []
-        for frame in frames:
+        for frame in chain([first], frames):
             plane, positions = dialect.slices(frame, *_geometry(frame, columns, rows))
             milliseconds = frame.number("EffectiveEchoTime") or frame.number("EchoTime")
             labels = (
@@ -109,13 +109,15 @@ class Decoder:
                 dialect.repetition(frame),
                 _time_of_day(frame),
                 dialect.elapsed(frame),
-                frame.integer("InstanceNumber") if len(frames) == 1 else len(images),
+                frame.integer("InstanceNumber") if count == 1 else len(images),
             )
             meaning = dialect.meaning(frame, pixels, part or dialect.part(frame))
             for position in positions:
                 images.append(
                     Image(acquisition, pixels, len(images), meaning, plane, position, *labels)
                 )
+        if len(images) != count * (tiles or 1):
+            raise ValueError(f"it claims {count} frames, and describes {len(images)}")
         return images
 
     def _acquisition(self, tags: Tags) -> tuple[Acquisition, Standard]:

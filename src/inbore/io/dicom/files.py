@@ -1,20 +1,19 @@
 """The DICOM scans among a set of files and zips, whatever their names."""
 
-import io
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePath
 
-from pydicom import config, dcmread
+from pydicom import config
 
 from inbore.errors import InputError
 from inbore.io.assembly.assembler import INTERRUPTED
 from inbore.io.assembly.image import Image
 from inbore.io.assembly.pairing import assemble, group_images, scan_of
 from inbore.io.dicom.decoder import MALFORMED, DamagedFileError, Decoder
-from inbore.io.dicom.tags import WANTED
+from inbore.io.dicom.parsing import PREAMBLE, is_dicom, parsed
 from inbore.io.inputs import ZIP_ERRORS, File, zipped_files
 from inbore.io.labels import MARKED_DERIVED, Part
 from inbore.io.limits import MOST_FILE_BYTES
@@ -24,9 +23,6 @@ from inbore.io.text import masked
 from inbore.series import Series
 
 _SUFFIXES = (".dcm", ".ima")
-_PREAMBLE = 132
-# Old archives save the dataset bare, so that it opens with one of its first tags.
-_BARE_STARTS = tuple(bytes([8, 0, element, 0]) for element in (0, 5, 8, 0x12, 0x16))
 
 
 @dataclass
@@ -94,23 +90,17 @@ def _unzipped(path: str, contents: _Contents) -> Iterator[File]:
 def _decoded(file: File, decoder: Decoder, part: Part | None) -> list[Image]:
     try:
         with file.open() as stream:
-            if not _is_dicom(stream.read(_PREAMBLE)):
+            if not is_dicom(stream.read(PREAMBLE)):
                 if file.name.lower().endswith(_SUFFIXES):
                     raise ValueError("it does not begin as DICOM does")
                 return []
             if (size := file.size(stream)) > MOST_FILE_BYTES:
                 raise ValueError(f"it claims {size:,} bytes, and the limit is {MOST_FILE_BYTES:,}")
             stream.seek(0)
-            content = stream.read(size)
-        # From memory: the parser seeks for each tag, and on a file each seek is a system call.
-        dataset = dcmread(io.BytesIO(content), force=True, specific_tags=WANTED)
+            dataset = parsed(stream.read(size))
     except (*MALFORMED, *ZIP_ERRORS) as error:
         raise DamagedFileError(file.name, getattr(error, "strerror", None) or error) from None
     return decoder.decode(dataset, file, part)
-
-
-def _is_dicom(start: bytes) -> bool:
-    return start[128:] == b"DICM" or start.startswith(_BARE_STARTS)
 
 
 def _scan(images: list[Image], damage: list[_Damage]) -> Scan:

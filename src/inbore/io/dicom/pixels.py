@@ -41,12 +41,10 @@ class Encoding:
             order = "<" if self.syntax.is_little_endian else ">"
             kind = f"{order}{'i' if self.signed else 'u'}{self.bits_allocated // 8}"
             values = np.frombuffer(content, kind, math.prod(self.shape))
-            if unused := self.bits_allocated - self.bits_stored:
-                values = (
-                    (values << unused) >> unused
-                    if self.signed
-                    else values & (2**self.bits_stored - 1)
-                )
+            # The bits above those stored may hold anything, but seldom do.
+            unused = self.bits_allocated - self.bits_stored
+            if unused and (self.signed or values.max() >> self.bits_stored):
+                values = (values << unused) >> unused
         if not self.tiles:
             return values.reshape(self.shape)
         across, (_, rows, columns) = self.tiles_across, self.shape

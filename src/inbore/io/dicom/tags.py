@@ -4,7 +4,7 @@ A scan's files mostly repeat each other, so each distinct value is converted onl
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -57,7 +57,6 @@ PRIVATE = {
     "GeSliceCount": (0x0021104F, "SS"),
     "GePart": (0x0043102F, "SS"),
     "PhilipsSliceCount": (0x20011018, "SL"),
-    "PhilipsFrameSequence": (0x2005140F, "SQ"),
     "PhilipsDynamicTime": (0x200510A0, "FL"),
 }
 _KNOWN = {
@@ -66,7 +65,7 @@ _KNOWN = {
     if (tag := tag_for_keyword(name))
 } | PRIVATE
 _NAMES = {tag: name for name, (tag, _) in _KNOWN.items()}
-WANTED: list[BaseTag | int] = list(_NAMES)
+WANTED = frozenset(_NAMES)
 
 
 class Tags:
@@ -122,18 +121,18 @@ class Tags:
         items = self.values(name)
         return Tags(items[0] if items and isinstance(items[0], dict) else {}, self._characters)
 
-    def frames(self) -> list["Tags"]:
+    def frames(self) -> Iterator["Tags"]:
         """Each frame's tags, as a classic file would have them."""
         element = self.elements.get("PerFrameFunctionalGroupsSequence")
         if element is None:
-            return [self]
+            return iter([self])
         shared = self._with_groups(self.first("SharedFunctionalGroupsSequence").elements)
         # Not through the cache: no two files have the same, and it is large.
         items: Any = element.value
         if isinstance(element, RawDataElement):
             implicit = element.is_implicit_VR or element.VR == "UN"
             items = convert_value("SQ", element._replace(is_implicit_VR=implicit))
-        return [shared._with_groups(_named(item)) for item in items]
+        return (shared._with_groups(_named(item)) for item in items)
 
     def _with_groups(self, groups: dict[str, Element]) -> "Tags":
         merged, source = self.elements | groups, Tags(groups, self._characters)

@@ -22,6 +22,7 @@ Elements = dict[str, Any]
 """Values by keyword. A sequence is a list of these, and None is left out."""
 
 _SOFTWARE = f"inbore {version('inbore')}"
+_PRIVATE = PRIVATE | {"PhilipsFrameSequence": (0x2005140F, "SQ")}
 _CREATORS = {
     "SiemensMosaicCount": "SIEMENS MR HEADER",
     "SiemensFrameSequence": "SIEMENS MR SDI 02",
@@ -100,7 +101,7 @@ def _dataset(elements: Mapping[str, Any]) -> Dataset:
     for name, value in elements.items():
         if value is None:
             continue
-        tag, vr = PRIVATE.get(name) or _public(name)
+        tag, vr = _PRIVATE.get(name) or _public(name)
         if vr == "SQ":
             value = [_dataset(item) for item in value]
         elif vr == "DS" and not isinstance(value, str):

@@ -23,7 +23,7 @@ from inbore.io.names import natural_order
 from inbore.io.nifti.files import NiftiFile
 from inbore.io.nifti.pairing import ScanFile, group_files, scan_file
 from inbore.io.overrides import Overrides
-from inbore.io.parts import allocate, slot
+from inbore.io.parts import WORTH_THREADS, allocate, slot
 from inbore.io.scan import Outline, Scan, Source, finish
 from inbore.io.sidecar import load_sidecars
 from inbore.io.volumes import (
@@ -106,10 +106,10 @@ def _load(files: Sequence[ScanFile], overrides: Overrides) -> Series:
 
     def copy(place: tuple[int, int, Part]) -> None:
         echo, coil, part = place
-        own = data[..., echo : echo + shape[4], coil : coil + shape[5]]
-        copy_into(slot(own, part), images.pop(place), axes)
+        own = slot(data, part, parts)[..., echo : echo + shape[4], coil : coil + shape[5]]
+        copy_into(own, images.pop(place), axes)
 
-    parallel_map(copy, list(images), data.size >= 2**20)
+    parallel_map(copy, list(images), data.size >= WORTH_THREADS)
     why_no_phase = None
     if parts == ("mag",):
         why_no_phase = not_raw(derived) if derived else _no_phase_file(first.path)

@@ -94,7 +94,7 @@ def _load(files: Files, overrides: Overrides) -> Series:
     axes = _axes(shape, contents, overrides, path)
     data = allocate(series_shape(shape, axes), path)
     for part, image in contents.images.items():
-        copy_into(slot(data, part), image, axes)
+        copy_into(slot(data, part, parts), image, axes)
 
     why_no_phase = None
     if parts == ("mag",):
