@@ -38,7 +38,7 @@ def needed(paths, vendor):
 @pytest.mark.parametrize("vendor", VENDORS)
 @pytest.mark.parametrize("kept", [0, 100, 140, 200, 500, -300, -2])
 def test_a_truncated_file_is_named(tmp_path, vendor, kept):
-    _, paths = export(tmp_path, vendor)
+    _, paths = export(tmp_path, vendor, (10, 8, 3, 4 if vendor in SEVERAL_FILES else 1, 2, 1))
     victim = needed(paths, vendor)[len(paths) // 3]
     victim.write_bytes(victim.read_bytes()[:kept])
     assert re.search(rf"{victim.name} is truncated", refusal(tmp_path))
@@ -84,7 +84,7 @@ def test_an_echo_missing_from_every_frame(tmp_path):
     _, paths = export(tmp_path, shape=(6, 5, 2, 1, 4, 1))
     for path in where(paths, EchoNumbers=2):
         path.unlink()
-    assert re.search(r"Echo 2 is missing: .*dcm", refusal(tmp_path))
+    assert re.search(r"Echo 2 is missing after .*dcm", refusal(tmp_path))
 
 
 @pytest.mark.parametrize("vendor", ["siemens", "philips"])
@@ -114,7 +114,7 @@ def test_slices_that_move_during_the_scan(tmp_path):
 
     _, paths = export(tmp_path)
     edit(paths[24:], move)
-    assert "incomplete" in refusal(tmp_path)
+    assert re.search(r"scan_\d+.dcm is the .*slices were moved", refusal(tmp_path))
 
 
 @pytest.mark.parametrize("milliseconds", [0.016, 16000])
@@ -233,3 +233,49 @@ def test_a_mention_of_swi_is_weighed_with_the_phase_itself(tmp_path):
     assert read(raw, "t2_swi_tra").has_phase
     assert "filtered" in read(filtered, "t2_swi_tra").why_no_phase
     assert "flat about zero" in read(filtered, "t2_tra").notes[0]
+
+
+@pytest.mark.parametrize(("echo", "note"), [(1, "Echo 1 is missing"), (4, "header counts 4")])
+def test_a_missing_first_or_last_echo_is_reported(tmp_path, echo, note):
+    _, paths = export(tmp_path, shape=(6, 5, 2, 1, 4, 1))
+    edit(paths, EchoTrainLength=4)
+    assert note in inbore.read(set(paths) - set(where(paths, EchoNumbers=echo))).notes[0]
+
+
+def test_an_echo_missing_from_a_split_export_or_from_two_parts(tmp_path):
+    _, paths = export(tmp_path / "split", "siemens-xa-split", (6, 5, 1, 1, 3, 1))
+    assert "Echo 2 is missing" in refusal(paths[:2] + paths[4:])
+    _, paths = export(tmp_path / "ge", "ge", (6, 5, 1, 1, 3, 1))
+    assert f"{paths[6].name} is missing its real" in refusal(paths[:7])
+
+
+def test_a_truncated_enhanced_file_keeps_its_whole_frames(tmp_path):
+    series, (path,) = export(tmp_path, "philips-enhanced")
+    path.write_bytes(path.read_bytes()[:-10])
+    found = inbore.read(tmp_path)
+    assert_same(found, series, slice(3))
+    assert f"{path.name} is truncated" in found.notes[0]
+
+
+def test_a_copy_with_a_new_instance_number_is_still_a_duplicate(tmp_path):
+    series, paths = export(tmp_path)
+    edit(shutil.copy(paths[7], tmp_path / "twin"), InstanceNumber=999, SOPInstanceUID="1.2.3")
+    assert_same(inbore.read(tmp_path), series)
+
+
+def test_magnitude_and_phase_are_not_believed_against_the_headers(tmp_path):
+    _, paths = export(tmp_path / "scan", shape=(20, 20, 1, 1, 1, 1))
+    edit(paths, RescaleSlope=None, RescaleIntercept=None)
+    assert "swapped" in refusal((), magnitude=paths[1], phase=paths[0])
+    twin = shutil.copy(paths[0], tmp_path / "twin")
+    assert not inbore.read(magnitude=paths[0], phase=twin).has_phase
+    edit(paths[1], PatientID="another")
+    assert "different patients" in refusal((), magnitude=paths[0], phase=paths[1])
+
+
+def test_labels_that_only_look_derived(tmp_path):
+    series, paths = export(tmp_path, "philips")
+    edit(paths, RealWorldValueMappingSequence=None, SequenceName="therm_v2")
+    edit(paths[1::2], RescaleType="milliradials")
+    edit(paths[::2], ImageType=["DERIVED", "PRIMARY", "M_FFE", "M"], RescaleType="a.u.")
+    assert_same(inbore.read(tmp_path), series)

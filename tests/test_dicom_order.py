@@ -10,6 +10,7 @@ from inbore.errors import InputError
 from inbore.io.assembly.assembler import Assembler
 from inbore.io.dicom.decoder import Decoder
 from inbore.io.dicom.writing import clock
+from inbore.io.overrides import Overrides
 from inbore.io.vendors import VENDORS
 
 from exports import assert_same, edit, export, where
@@ -93,13 +94,12 @@ def test_with_only_a_clock_a_lost_slice_never_shifts_the_later_frames(tmp_path, 
         inbore.read(tmp_path)
 
 
-def fed(paths):
+def fed(paths, overrides=None):
     """The frames that come out after each dataset."""
-    decoder, assembler, given = Decoder(), Assembler(), []
+    decoder, assembler, given = Decoder(), Assembler(overrides), []
     for path in paths:
-        for image in decoder.decode(pydicom.dcmread(path), "a sender"):
-            assembler.add(image)
-        given.append(assembler.new_frames())
+        images = decoder.decode(pydicom.dcmread(path), "a sender")
+        given.append([frame for image in images for frame in assembler.add(image)])
     return given
 
 
@@ -111,6 +111,7 @@ def test_frames_come_out_as_they_complete_and_equal_the_batch(tmp_path, vendor):
     assert_array_equal(np.concatenate([frame.data for frame in frames], axis=3), whole.data)
     assert_array_equal([frame.frame_times[0] for frame in frames], whole.frame_times)
     assert all((frame.affine == whole.affine).all() for frame in frames)
+    assert {frame.notes for frame in frames} == {()}
     if vendor != "philips-enhanced":
         each = len(paths) // 5
         assert [len(some) for some in given[each - 1 :: each]] == [0, 2, 1, 1, 1]
@@ -126,3 +127,61 @@ def test_a_stream_survives_lost_repeated_and_swapped_images(tmp_path, counted):
     kept = [0, 1, 2, 4, 5, 6]
     assert [frame.frame_times[0] for frame in frames] == whole.frame_times[kept].tolist()
     assert_array_equal(np.concatenate([f.data for f in frames], axis=3), whole.data[:, :, :, kept])
+
+
+def test_a_stream_waits_for_phase_that_lags_and_counts_lost_frames(tmp_path):
+    _, paths = export(tmp_path, shape=(6, 5, 2, 6, 1, 1))
+    sent = [*paths[0:12:2], *paths[1:12:2], *paths[16:]]
+    frames = [frame for some in fed(sent, Overrides(frame_interval=2)) for frame in some]
+    whole = inbore.read(sent, frame_interval=2)
+    assert [frame.frame_times[0] for frame in frames] == [0, 2, 4, 8, 10]
+    assert_array_equal(np.concatenate([frame.data for frame in frames], axis=3), whole.data)
+
+
+def test_a_stray_image_in_a_stream_is_refused_and_stops_nothing(tmp_path):
+    _, paths = export(tmp_path, shape=(6, 5, 2, 4, 1, 1))
+    stray = pydicom.dcmread(paths[0])
+    stray.ImagePositionPatient = [1, 2, 3]
+    decoder, assembler, frames = Decoder(), Assembler(), []
+    for number, path in enumerate(paths):
+        frames += assembler.add(*decoder.decode(pydicom.dcmread(path), "a sender"))
+        if number == 9:
+            with pytest.raises(InputError, match="a stray is no slice"):
+                assembler.add(*decoder.decode(stray, "a stray"))
+    assert len(frames) == 4
+
+
+def test_with_only_a_clock_a_lost_first_slice_is_not_taken_for_an_interrupted_end(tmp_path):
+    series, paths = export(tmp_path)
+    edit(paths, **NO_COUNT)
+    assert_same(inbore.read(paths[:-4]), series, slice(3))
+    with pytest.raises(InputError, match="incomplete at its start"):
+        inbore.read(paths[4:])
+
+
+@pytest.mark.parametrize(
+    ("kept", "note"), [(slice(12, None), "first frames are absent"), (slice(24), "plans 4 frames")]
+)
+def test_absent_first_and_last_frames_are_reported(tmp_path, kept, note):
+    _, paths = export(tmp_path)
+    assert note in inbore.read(paths[kept]).notes[0]
+
+
+def test_a_delay_after_the_heartbeat_is_no_clock(tmp_path):
+    def gate(dataset):
+        dataset.TriggerTime = [402.5, 400, 407.5, 405][dataset.TemporalPositionIdentifier - 1]
+        del dataset.TemporalPositionIdentifier
+
+    series, paths = export(tmp_path, "ge")
+    edit(paths, gate)
+    assert_same(inbore.read(tmp_path, frame_interval=1), series)
+
+
+def test_philips_trigger_times_from_zero(tmp_path):
+    def anonymise(dataset):
+        dataset.TriggerTime = 1000 * dataset[0x200510A0].value
+        dataset.remove_private_tags()
+
+    series, paths = export(tmp_path, "philips")
+    edit(paths, anonymise, AcquisitionTime="")
+    assert_allclose(inbore.read(tmp_path).frame_times, series.frame_times)

@@ -143,3 +143,22 @@ def test_simulated_dicom_is_read_with_no_options(run, tmp_path, vendor):
 def test_simulate_refuses_what_dicom_cannot_hold(run, tmp_path, words):
     assert run("simulate", "hifu", "-o", tmp_path / "scan", *words.split())[0] == 1
     assert not (tmp_path / "scan").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("ZebulonQuentin_19.dcm", "******_19.dcm"),
+        ("ROE_JANE.MR.HEAD.0009.0003.IMA", "***.MR.HEAD.0009.0003.IMA"),
+    ],
+)
+def test_a_damaged_files_name_is_masked_however_it_is_spelt(scan, name, shown):
+    (scan / name).write_bytes(min(scan.iterdir()).read_bytes()[:200])
+    assert inbore.read(scan).notes[-1].endswith(f"such as {shown}.")
+
+
+def test_a_map_is_never_converted_as_a_magnitude(run, scan, tmp_path):
+    run("thermometry", scan, "-o", tmp_path / "out", "--dicom")
+    code, printed = run("convert", tmp_path / "out" / "dicom", "-o", tmp_path / "bids")
+    assert code == 1
+    assert "a map in Cel" in printed

@@ -153,3 +153,33 @@ def test_a_header_that_claims_too_much(tmp_path):
     for path in tmp_path.iterdir():
         with pytest.raises(InputError, match=f"{path.name}.*limit"):
             inbore.read(path)
+
+
+@pytest.mark.parametrize(
+    ("others", "outcome"),
+    [
+        (["phase", "ref_phase", "phase_diff", "kspace"], None),
+        (["phase_diff"], "difference"),
+        (["filtered_phase"], "filtered"),
+        (["phase_pre", "phase_post"], "--variable"),
+    ],
+)
+def test_which_variable_is_the_phase(tmp_path, others, outcome):
+    data = noise(np.random.default_rng(2), (40, 30), 1)
+    variables = {name: data if name == "kspace" else -np.angle(data) for name in others}
+    variables |= {"mag": np.abs(data)} | ({} if outcome else {"phase": np.angle(data)})
+    savemat(tmp_path / "a.mat", variables)
+    if outcome == "--variable":
+        with pytest.raises(InputError, match=outcome):
+            inbore.read(tmp_path)
+        assert inbore.read(tmp_path, variable="mag,phase_pre").has_phase
+    elif outcome:
+        assert outcome in inbore.read(tmp_path).why_no_phase
+    else:
+        assert_allclose(inbore.read(tmp_path).data.squeeze(), data, rtol=1e-5)
+
+
+def test_an_array_that_is_merely_called_images_needs_its_axes(tmp_path):
+    savemat(tmp_path / "a.mat", {"images": DATA[..., 0], "TE": 0.01})
+    with pytest.raises(InputError, match="--axes"):
+        inbore.read(tmp_path)

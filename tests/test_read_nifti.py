@@ -56,6 +56,7 @@ def test_from_array_takes_the_axes_in_any_order(order):
         ("gre", "gre_ph"),
         ("gre_5_e1", "gre_6_e1_ph"),
         ("real_time", "real_time_ph"),
+        ("MRT_Phase_5", "MRT_Phase_5_ph"),
         ("magnitude", "phase"),
         ("mag", "phase"),
         ("Scan 1 Magnitude", "Scan 1 Phase"),
@@ -152,6 +153,7 @@ def test_a_sidecar_saved_on_windows(tmp_path, encoding):
         ('{"EchoTime": 0.03}', "disagree on EchoTime"),
         ('{"EchoTime": "20 ms"}', "EchoTime is '20 ms'.*s_part-phase"),
         ('{"EchoTime": NaN}', "EchoTime is nan"),
+        ('{"EchoTime": [0.02, [0.03], 1]}', "EchoTime is"),
         ('{"PhaseSign": true}', "PhaseSign"),
         ('{"EchoTime": 0.02,}', "s_part-phase.json"),
         ('{"EchoTime": 0.02, "EchoTime": 0.03}', "twice"),
@@ -268,8 +270,16 @@ def test_series_with_different_names_are_paired_by_their_sidecars(tmp_path):
     assert_allclose(inbore.read(tmp_path, series=7).data[..., 0, 0], 2 * DATA, rtol=1e-5)
 
 
-def test_one_runs_magnitude_is_not_paired_with_anothers_phase(tmp_path):
-    save_pair(tmp_path, ("sub-1_run-1_part-mag", "sub-1_run-2_part-phase"))
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("sub-1_run-1_part-mag", "sub-1_run-2_part-phase"),
+        ("patient1_mag", "patient2_phase"),
+        ("gre_5", "gre_9_ph"),
+    ],
+)
+def test_one_runs_magnitude_is_not_paired_with_anothers_phase(tmp_path, names):
+    save_pair(tmp_path, names)
     with pytest.raises(InputError, match="lacks its partner"):
         inbore.read(tmp_path)
 
@@ -290,6 +300,7 @@ def test_a_part_named_only_in_the_description_must_be_borne_out_by_its_range(tmp
         ("s_phasediff", {}, "difference"),
         ("s_ph", {"EchoTime1": 0.005, "EchoTime2": 0.007}, "difference"),
         ("s_ph", {"Units": "Hz"}, "Hz"),
+        ("s_ph", {"SeriesDescription": "B0 map (Hz)"}, "field map"),
         ("s_ph", {"Units": "cm/s"}, "cm/s"),
         ("s_ph", {"SeriesDescription": "FILT_PHA: SWAN"}, "filtered"),
         ("s_ph", {"ImageType": ["ORIGINAL", "PRIMARY", "VELOCITY MAP", "P"]}, "velocity"),
@@ -350,3 +361,20 @@ def test_a_header_that_claims_too_much(tmp_path, suffix, size, message):
         stream.write(header.binaryblock + bytes(100))
     with pytest.raises(InputError, match=rf"s\{suffix}.*{message}"):
         inbore.read(tmp_path)
+
+
+def test_derived_files_beside_raw_phase_are_left_out_alone(tmp_path):
+    save_pair(tmp_path, ("s_mag", "s_phase"), Units="arbitrary units")
+    save(tmp_path, "s_phasediff", np.angle(DATA))
+    save(tmp_path, "s_real", DATA.real, Units="Hz")
+    assert_is_the_data(inbore.read(tmp_path))
+
+
+def test_a_given_scale_keeps_the_zero_that_the_range_shows(tmp_path):
+    save_pair(tmp_path, phase=np.floor(np.angle(DATA) / np.pi * 2048) + 2048)
+    assert_is_the_data(inbore.read(tmp_path, phase_scale=np.pi / 2048))
+
+
+def test_spectral_bins_share_one_echo_time(tmp_path):
+    series = inbore.read(save(tmp_path, "s", np.abs(DATA), SpectralBinOffsets=[-500, 500]))
+    assert series.echo_times.tolist() == [0.02, 0.02]

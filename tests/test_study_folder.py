@@ -47,7 +47,15 @@ def study(tmp_path):
     add(study, 20, "swi", tags={"SequenceName": "*swi3d1r"})
     add(study, 30, "screen", keep=slice(1), tags={"SamplesPerPixel": 3})
     add(study, 31, "report", keep=slice(1), tags={"PixelData": None, "SOPClassUID": "1.2.9"})
-    for name in ("notes.txt", "Thumbs.db", ".DS_Store", "results.mat", "model.h5", "empty"):
+    for name in (
+        "notes.txt",
+        "Thumbs.db",
+        ".DS_Store",
+        "results.mat",
+        "raw.mrd",
+        "motion.par",
+        "empty",
+    ):
         (study / name).write_text("" if name == "empty" else "x" * 200)
     np.save(study / "mask.npy", np.ones((10, 8, 3)))
     inbore.io.write_nifti(study / "roi.nii.gz", np.ones((10, 8, 3)), np.eye(4))
@@ -60,6 +68,7 @@ def test_the_one_scan_that_suits_is_taken_and_named(study):
     found = inbore.read(study)
     assert_same(found, series)
     assert "took series 8 (prf)" in found.notes[0]
+    assert "MATLAB and MRD and PAR/REC files" in found.notes[1]
 
 
 @pytest.mark.parametrize("timed", [True, False])
@@ -175,10 +184,14 @@ def test_convert_takes_a_study_and_replaces_only_what_it_writes(run, study, tmp_
     assert labels == {"acq-series2", "acq-series8", "acq-series20"}
     assert run("convert", study, "-o", out)[0] == 1
 
+    mine = out / "sub-01_acq-series8_part-phase_T2starw_unwrapped.nii.gz"
+    mine.write_text("mine")
     shutil.rmtree(next(study.glob("prf*")))
     series = add(study, 8, "again")
     assert run("convert", study, "-o", out, "--series", 8, "--overwrite")[0] == 0
     assert {path.name.split("_")[1] for path in out.iterdir()} == labels
+    assert mine.read_text() == "mine"
+    mine.unlink()
     assert_same(inbore.read(out), series)
 
 
@@ -188,3 +201,47 @@ def test_convert_reports_a_faulty_scan_and_writes_the_rest(run, study, tmp_path)
     assert code == 1
     assert "8: Frame 0 is incomplete" in printed
     assert list((tmp_path / "bids").glob("*series2_*"))
+
+
+def test_a_converted_scan_has_one_name_whatever_is_chosen(run, tmp_path):
+    for name in ("40012345", "liver"):
+        (tmp_path / name).mkdir()
+        inbore.io.write_series(inbore.simulate.hifu(size=16).series, tmp_path / name, name)
+    inputs = tmp_path / "40012345", tmp_path / "liver"
+    assert run("convert", *inputs, "-o", tmp_path / "out", "--series", "liver")[0] == 0
+    assert run("convert", *inputs, "-o", tmp_path / "out", "--series", "4001")[0] == 1
+    assert run("convert", *inputs, "-o", tmp_path / "out", "--series", "40012345")[0] == 0
+    labels = {path.name.split("_")[1] for path in (tmp_path / "out").iterdir()}
+    assert labels == {"acq-scan1", "acq-scan2"}
+
+
+@pytest.mark.parametrize("time", ["", "000000.00"])
+def test_with_no_true_times_a_phase_follows_its_magnitude_closely(tmp_path, time):
+    add(tmp_path, 5, "gre", keep=slice(1, None, 2))
+    series = add(tmp_path, 7, "gre")
+    add(tmp_path, 9, "gre", keep=slice(0, None, 2))
+    add(tmp_path, 20, "gre", keep=slice(1, None, 2))
+    edit(list(tmp_path.glob("*/*")), AcquisitionTime=time)
+    assert [found.name for found in inbore.io.survey(tmp_path)] == ["6", "7", "9", "21"]
+    assert_same(inbore.read(tmp_path, series=7), series)
+
+
+def test_each_phase_goes_with_the_magnitude_that_was_corrected_alike(tmp_path):
+    def relabel(numbers, word):
+        def change(dataset):
+            dataset.SeriesNumber = numbers[dataset.ImageType[2] == "P"]
+            dataset.ImageType = [*dataset.ImageType[:3], word]
+
+        return change
+
+    plain = add(tmp_path, 5, "plain", minute=1)
+    add(tmp_path, 7, "corrected", minute=1)
+    edit(list(tmp_path.glob("plain*/*")), relabel((5, 7), "ND"))
+    edit(list(tmp_path.glob("corrected*/*")), relabel((6, 8), "DIS2D"))
+    assert_same(inbore.read(tmp_path, series=5), plain)
+
+
+def test_scans_far_apart_are_not_chained_by_their_counts(tmp_path):
+    for count, number in enumerate((5, 30), 1):
+        add(tmp_path, number, "gre", (6, 5, 1, 1, 1, 1), tags={"AcquisitionNumber": count})
+    assert [found.name for found in inbore.io.survey(tmp_path)] == ["5", "30"]

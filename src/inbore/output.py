@@ -1,6 +1,7 @@
 """`write`: a result's maps, summary and report, as one step."""
 
 import json
+import re
 from pathlib import Path
 
 from inbore.errors import InputError
@@ -16,7 +17,7 @@ from inbore.thermometry import Thermometry
 THERMOMETRY_FILES = (
     "temperature_change.nii.gz",
     "anatomy.nii.gz",
-    f"dicom/temperature_change_{'[0-9]' * 6}.dcm",
+    re.compile(r"dicom/temperature_change_\d{6}\.dcm"),
     "curves.csv",
     "overview.png",
     "report.html",

@@ -11,6 +11,8 @@ from inbore.cli.shared import Output, Overwrite
 from inbore.errors import InputError
 from inbore.io.text import printable
 
+_ONE_ECHO, _ECHOES = "_T2starw", "_MEGRE"
+
 
 @reads_scans
 def convert(
@@ -21,30 +23,27 @@ def convert(
 ) -> None:
     """Write each scan as BIDS-named NIfTI with sidecars, with the phase in radians."""
     from inbore.io.folder import check_destination, staged
-    from inbore.io.nifti.bids import series_patterns
+    from inbore.io.inputs import list_files
+    from inbore.io.nifti.bids import series_files
 
     if not re.fullmatch("[A-Za-z0-9]+", subject):
         raise InputError(f"--subject takes letters and digits alone, not {subject!r}.")
-    patterns: list[str] = []
-    inputs: list[str] = []
+    keywords = reading.keywords()
+    named = *keywords["inputs"], reading.magnitude, reading.phase
+    inputs = list_files(path for path in named if path)
+    patterns: list[re.Pattern[str]] = []
     lines, problems = [], []
     with staged(output, patterns, overwrite, inputs) as stage:
-        for index, scan in enumerate(inbore.io.survey(**reading.keywords()), 1):
+        for scan in inbore.io.survey(**keywords):
             if scan.aside:
                 lines.append(f"{scan.name}: passed over, as {scan.aside}.")
             elif scan.series is None:
                 problems.append(f"{scan.name}: {scan.problem}")
             else:
-                # Never a file's own name, which may be the patient's.
-                number = re.fullmatch(r"(\d{1,9})(?:/(\d+))?", scan.name)
-                label = f"series{number[1]}" if number else f"scan{index}"
-                name = f"sub-{subject}_acq-{label}" + (
-                    f"_run-{number[2]}" if number and number[2] else ""
-                )
-                patterns += series_patterns(name)
-                inputs += inbore.io.source_files(scan.series.source)
-                check_destination(output, series_patterns(name), overwrite, inputs)
-                suffix = "_MEGRE" if scan.series.data.shape[4] > 1 else "_T2starw"
+                name = f"sub-{subject}_acq-{scan.label}"
+                patterns.append(series_files(name, _ONE_ECHO, _ECHOES))
+                check_destination(output, patterns[-1:], overwrite, inputs)
+                suffix = _ECHOES if scan.series.data.shape[4] > 1 else _ONE_ECHO
                 inbore.io.write_series(scan.series, stage, name, suffix)
                 lines += [f"{scan.name}: wrote {output / name}_*"]
                 lines += [f"{scan.name}: {note}" for note in scan.series.notes]

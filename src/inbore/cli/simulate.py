@@ -1,5 +1,6 @@
 """`inbore simulate`."""
 
+import re
 from typing import Annotated, Literal
 
 import typer
@@ -13,9 +14,9 @@ from inbore.io.vendors import Vendor
 app = typer.Typer(no_args_is_help=True, help="Write a simulated scan, with its truth.")
 
 _TRUTH = "true_temperature_change.nii.gz"
-_HIFU_FILES = (
+_HIFU_FILES: tuple[str | re.Pattern[str], ...] = (
     _TRUTH,
-    f"hifu_{'[0-9]' * 7}.dcm",
+    re.compile(r"hifu_\d{7}\.dcm"),
     *(f"hifu_part-{part}.{kind}" for part in ("mag", "phase") for kind in ("json", "nii.gz")),
 )
 

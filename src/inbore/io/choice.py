@@ -2,13 +2,13 @@
 
 from inbore.errors import InputError
 from inbore.io.jobs import JOBS, Job, images_lack
-from inbore.io.scan import Outline, Scan
+from inbore.io.scan import UNREADABLE, Outline, Scan
 from inbore.io.text import printable
 
 _MOST_LISTED = 40
 
 
-def named(scans: list[Scan], wanted: str | int) -> list[Scan]:
+def matching(scans: list[Scan], wanted: str | int) -> list[Scan]:
     """By its name, else the number of any of its series, else part of its description."""
     text = str(wanted).strip()
     text = str(int(text)) if text.isdecimal() and all(s.name != text for s in scans) else text
@@ -27,23 +27,35 @@ def named(scans: list[Scan], wanted: str | int) -> list[Scan]:
     return matches
 
 
-def choose(scans: list[Scan], job: Job | None) -> Scan:
-    """The only one that suits the job. With no job, a scan with phase suits."""
+def choose(scans: list[Scan], job: Job | None) -> tuple[Scan, list[str]]:
+    """The only one that suits the job, and notes on the choice. With no job, any phase suits."""
     if job is not None and job not in JOBS:
         raise InputError(f"There is no job {job!r}. Give one of {', '.join(JOBS)}.")
     if len(scans) == 1:
-        return scans[0]
+        return scans[0], []
     outlines = [(scan, scan.outline()) for scan in scans]
     proper = [(scan, outline) for scan, outline in outlines if not outline.aside]
     suited = [scan for scan, outline in proper if _suits(outline, job)]
     candidates = suited or [scan for scan, _ in proper] or scans
     if len(candidates) == 1:
-        return candidates[0]
+        return candidates[0], _notes(candidates[0], len(proper), outlines)
     fit = "" if job is None else f" that suit {job}" if suited else f", but none suits {job}"
     raise InputError(
         f"Found {len(candidates)} scans{fit}. Choose one with --series (Python: series=); "
         f"inbore info shows what each holds.{_listed(candidates)}"
     )
+
+
+def _notes(taken: Scan, rivals: int, outlines: list[tuple[Scan, Outline]]) -> list[str]:
+    """They are saved with the results, so they hold no file's name."""
+    name = f"the {taken.format} one" if taken.number is None else f"series {taken.name}"
+    name += f" ({taken.description})" if taken.description else ""
+    notes = [f"Of {rivals} scans, took {name}, the only one that suits."] * (rivals > 1)
+    if formats := sorted(
+        {scan.format for scan, outline in outlines if outline.aside == UNREADABLE}
+    ):
+        notes.append(f"Passed over {' and '.join(formats)} files that cannot be read as a scan.")
+    return notes
 
 
 def _suits(outline: Outline, job: Job | None) -> bool:

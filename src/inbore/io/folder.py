@@ -1,22 +1,25 @@
 """Puts a set of files into a folder, all or none, and never at the cost of another file.
 
-A set is given as glob patterns: all that it may hold, and so all that an earlier one may have left.
+A set is given as names or patterns: all that it may hold, and so all that it may replace.
 """
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from glob import glob
 from pathlib import Path
 
 from inbore.errors import OutputError
 from inbore.io.inputs import PathLike
 
+Name = str | re.Pattern[str]
+"""A pattern may begin with a subfolder's name and a slash."""
+
 
 def check_destination(
-    folder: PathLike, patterns: Sequence[str], overwrite: bool, inputs: Sequence[PathLike] = ()
+    folder: PathLike, patterns: Sequence[Name], overwrite: bool, inputs: Sequence[PathLike] = ()
 ) -> None:
     """Refuse now, before any long work, what `staged` would refuse later."""
     folder = Path(folder)
@@ -40,7 +43,7 @@ def check_destination(
 
 @contextmanager
 def staged(
-    folder: PathLike, patterns: Sequence[str], overwrite: bool, inputs: Sequence[PathLike] = ()
+    folder: PathLike, patterns: Sequence[Name], overwrite: bool, inputs: Sequence[PathLike] = ()
 ) -> Iterator[Path]:
     """Give a scratch folder to write the set in, and move it to `folder` if all goes well.
 
@@ -76,13 +79,18 @@ def _nearest_existing(path: Path) -> Path:
     return next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
 
 
-def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
-    # Not Path.glob, which misses a broken link.
-    names = (name for pattern in patterns for name in sorted(glob(pattern, root_dir=folder)))  # noqa: PTH207
-    return [folder / name for name in dict.fromkeys(names)]
+def _matching(folder: Path, patterns: Sequence[Name]) -> list[Path]:
+    found = []
+    for pattern in patterns:
+        if isinstance(pattern, str):
+            found += [folder / pattern] * os.path.lexists(folder / pattern)
+        elif (place := folder / pattern.pattern.rpartition("/")[0]).is_dir():
+            names = sorted(path.relative_to(folder).as_posix() for path in place.iterdir())
+            found += [folder / name for name in names if pattern.fullmatch(name)]
+    return found
 
 
-def _publish(scratch: Path, folder: Path, patterns: Sequence[str]) -> None:
+def _publish(scratch: Path, folder: Path, patterns: Sequence[Name]) -> None:
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         scratch.rename(folder)

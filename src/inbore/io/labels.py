@@ -1,8 +1,10 @@
 """What an image is, by its labels. DICOM and its sidecars use the same ones."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
+from pathlib import PurePath
 from typing import Literal
 
 Part = Literal["mag", "phase", "real", "imag", "complex"]
@@ -16,7 +18,7 @@ PART_NAMES: dict[Part, str] = {
 }
 DIFFERENCE, FIELD_MAP = "a phase difference", "a field map"
 VELOCITY, FILTERED = "a velocity map", "filtered phase"
-MARKED_DERIVED = "marked as derived"
+MARKED_DERIVED, PROCESSED = "marked as derived", "a derived map"
 
 _COMPLETE_SETS: tuple[tuple[Part, ...], ...] = (
     ("complex",),
@@ -38,8 +40,8 @@ _PARTS: dict[str, Part] = {
 # What it is; then patterns for a word of ImageType, the description and the sequence's name.
 _DERIVED_PHASE = (
     (DIFFERENCE, r"PHASE[ _]?DIFF\w*|SUB(TRACTION)?", r"ph(a|ase)?[-_ ]?diff", None),
-    (FIELD_MAP, r"B0([ _]?MAP)?|FIELD[ _]?MAP(HZ)?", r"fieldmaphz", None),
-    (VELOCITY, r"VELOCITY.*|PCA|FLOW_ENCODED", None, r"_v\d+"),
+    (FIELD_MAP, r"B0([ _]?MAP)?|FIELD[ _]?MAP(HZ)?", r"map[-_ (]*hz", None),
+    (VELOCITY, r"VELOCITY.*|PCA|FLOW_ENCODED", None, r"\dd\d\w*_v\d\d"),
     ("a temperature map", r"TEMP(ERATURE)?([ _]?MAP)?|TMAP", None, None),
     (
         FILTERED,
@@ -76,7 +78,7 @@ def derivation(
             ):
                 return what
     elif any(map(_DERIVED_MAGNITUDE.fullmatch, image_type)):
-        return "a derived map"
+        return PROCESSED
     return MARKED_DERIVED if image_type[:1] == ("DERIVED",) else None
 
 
@@ -100,6 +102,24 @@ def hints_at_filtering(description: str) -> bool:
 
 def is_localiser(image_type: Sequence[str], description: str) -> bool:
     return "LOCALIZER" in image_type or bool(_LOCALISER.search(description))
+
+
+def skipped_echo(files: Mapping[int, str]) -> str | None:
+    """A message, if the echo numbers of these files have a gap."""
+    for before, after in pairwise(sorted(files)):
+        if after > before + 1:
+            return (
+                f"Echo {before + 1} is missing after {files[before]}. Export the whole series, or "
+                "give the files of one echo."
+            )
+    return None
+
+
+def late_first_echo(files: Mapping[int, str]) -> list[str]:
+    """A note, if the echo numbers begin after 1."""
+    if (first := min(files, default=1)) <= 1:
+        return []
+    return [f"Echo 1 is missing: the first is echo {first}, in {PurePath(files[first]).name}."]
 
 
 def not_raw(what: str) -> str:

@@ -1,10 +1,12 @@
-"""The most that a header may claim. It is checked before anything is allocated."""
+"""Limits on what a header may claim. Sizes are checked before anything is allocated."""
 
 import math
 from collections.abc import Iterable
 
 from inbore.errors import InputError
 
+SAME_PLACE = 0.05
+"""Voxels by which two headers may differ on one position."""
 MOST_VOXELS = 2**31
 """In one scan, over all its axes: 16 GiB as complex64."""
 MOST_FILE_BYTES = 2**32

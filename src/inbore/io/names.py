@@ -50,9 +50,10 @@ class NamedFile:
         return [self.path.parent / f"{name}.json" for name in dict.fromkeys([self.scan, self.stem])]
 
 
-def named(path: Path) -> NamedFile:
+def named(path: Path, names_a_part: bool = True) -> NamedFile:
+    """Without `names_a_part`, a word such as "phase" is taken as part of the scan's name."""
     name = _BIDS_FIELD_MAP.sub(r"e\2_\1", _EXTENSION.sub("", path.name))
-    name, part = _take_last(_PART, name)
+    name, part = _take_last(_PART, name) if names_a_part else (name, "")
     name, echo = _take_last(_ECHO, name)
     name, coil = _take_last(_COIL, name)
     return NamedFile(path, name.strip("-_. "), _PARTS.get(part.lower()), int(echo or 0), coil)

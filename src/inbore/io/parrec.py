@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from inbore.errors import InboreError, InputError
 from inbore.io.assembly.geometry import RAS_FROM_LPS
-from inbore.io.assembly.image import Acquisition, Image, Meaning, Plane
-from inbore.io.assembly.pairing import group_images, scan_of
+from inbore.io.assembly.image import Acquisition, Image, Meaning, Plan, Plane, seconds
+from inbore.io.assembly.pairing import group_images
+from inbore.io.assembly.scans import scan_of
 from inbore.io.inputs import File
-from inbore.io.labels import VELOCITY, Part, derivation, is_localiser
+from inbore.io.labels import PROCESSED, VELOCITY, Part, derivation, is_localiser
 from inbore.io.limits import check_size
 from inbore.io.phase_scale import philips_scale
 from inbore.io.scan import Scan, unreadable
@@ -32,7 +33,7 @@ class _RecPixels:
     offset: int
     shape: tuple[int, int, int]
     item_size: int
-    is_whole: bool
+    whole_planes: int
 
     @property
     def name(self) -> str:
@@ -50,11 +51,17 @@ def parrec_scans(paths: list[str]) -> list[Scan]:
         try:
             images = _images(*(_beside(stem, suffix) for suffix in (".PAR", ".REC")))
         except InputError as error:
-            scans.append(unreadable(stem.name, "PAR/REC", error))
+            # FSL names its motion files .par too.
+            is_stray = not any(_opens_as_par(path) for path in paths if path.startswith(str(stem)))
+            scans.append(unreadable(stem.name, "PAR/REC", error, is_stray))
             continue
         for scan in map(scan_of, group_images(images)):
             scans.append(replace(scan, aliases=[*scan.aliases, stem.name]))
     return scans
+
+
+def _opens_as_par(path: str) -> bool:
+    return path.lower().endswith(".rec") or File(path).read(0, 1) == b"#"
 
 
 def _beside(stem: Path, suffix: str) -> Path:
@@ -85,7 +92,8 @@ def _decoded(general: dict[str, Any], lines: NDArray[Any], rec: Path) -> list[Im
         rec,
         protocol,
         is_localiser((), description),
-        general["max_slices"],
+        Plan(general["max_slices"], general["max_echoes"], general["max_dynamics"]),
+        frozenset(),
         words,
     )
     width, height = lines["recon resolution"][0].tolist()
@@ -102,7 +110,7 @@ def _decoded(general: dict[str, Any], lines: NDArray[Any], rec: Path) -> list[Im
     images = []
     for line in lines:
         offset = int(line["index in REC file"]) * size
-        whole = 0 <= offset <= available - size
+        whole = int(0 <= offset <= available - size)
         images.append(
             Image(
                 acquisition,
@@ -110,7 +118,7 @@ def _decoded(general: dict[str, Any], lines: NDArray[Any], rec: Path) -> list[Im
                 0,
                 _meaning(line, description),
                 *placed(int(line["slice number"])),
-                echo_time=round(float(line["echo_time"]) / 1000, 7) or None,
+                echo_time=seconds(float(line["echo_time"])),
                 echo_number=int(line["echo number"]),
                 repetition=int(line["dynamic scan number"]),
                 elapsed=float(line["dyn_scan_begin_time"]) + float(line["trigger_time"]) / 1000,
@@ -126,7 +134,7 @@ def _meaning(line: Any, description: str) -> Meaning:
     scale = philips_scale(intercept) if part == "phase" else None
     derived: str | None
     if part is None or sequence == _COMPUTED:
-        derived = "a derived map"
+        derived = PROCESSED
     elif sequence == _PHASE_CONTRAST:
         derived = VELOCITY
     elif part == "phase" and not scale:

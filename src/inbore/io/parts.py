@@ -70,6 +70,8 @@ class Joiner:
     def join(self, data: Complexes) -> None:
         """`data` is (x, y, z, time, echo, coil) from `allocate`, with each part in its `slot`."""
         undecided = self._inverted is None
+        if undecided and "mag" in self.parts:
+            self._check_is_magnitude(slot(data, "mag", self.parts))
         if "phase" in self.parts:
             if undecided:
                 self._decide_scale(data)
@@ -82,17 +84,17 @@ class Joiner:
             for z in self._inverted:
                 data[:, :, z] *= -1
 
-    def _decide_scale(self, data: Complexes) -> None:
-        if is_signed(slot(data, "mag", self.parts)[:, :, data.shape[2] // 2, 0, 0, 0]):
+    def _check_is_magnitude(self, values: Reals) -> None:
+        if is_signed(values[:, :, values.shape[2] // 2, -1, 0, 0]):
             raise InputError(
                 f"{self.magnitude_file} has large negative values, so it is no magnitude. Check "
-                "that the magnitude and phase files are not swapped."
+                "that it is not a map, and that magnitude and phase are not swapped."
             )
-        if self.given is not None:
-            self.scale = PhaseScale(self.given, "option")
-            return
+
+    def _decide_scale(self, data: Complexes) -> None:
+        lowest, highest = _finite_range(slot(data, "phase", self.parts))
         try:
-            self.scale = phase_scale(*_finite_range(slot(data, "phase", self.parts)), self.stated)
+            self.scale = phase_scale(lowest, highest, self.stated, self.given)
         except MissingParameterError as unknown:
             self.why_no_phase = self.why_no_phase or str(unknown)
 

@@ -1,22 +1,14 @@
 """What a stored phase value is in radians."""
 
 import math
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
 from inbore.errors import MissingParameterError
 
-RADIANS_PER_UNIT = {
-    "rad": 1.0,
-    "radian": 1.0,
-    "radians": 1.0,
-    "mrad": 1e-3,
-    "milliradians": 1e-3,
-    "millirad": 1e-3,
-    "deg": math.pi / 180,
-    "degrees": math.pi / 180,
-}
-NO_UNITS = ("", "1", "us", "arbitrary", "a.u.", "[arb'u]", "none", "no units", "normalized")
+_ANGLES = {r"rad(ians?)?": 1.0, r"m(illi)?rad\w*": 1e-3, r"deg(rees?)?|°": math.pi / 180}
+_QUANTITIES = re.compile(r"k?hz|ppm|[cm]?m/s(ec)?|m?s|cel|(deg |°)?c|k|[mu]?t|%|.*/.*")
 
 # (lowest, highest, the value of zero phase): one whole turn, as scanners store it.
 _TURNS = {
@@ -44,6 +36,17 @@ ONE_TURN = 2.02 * math.pi
 """`widest` for a vendor's convention, which is for wrapped phase."""
 
 
+@lru_cache(maxsize=64)
+def radians_per(unit: str) -> float | None:
+    text = unit.strip().lower()
+    return next((size for name, size in _ANGLES.items() if re.fullmatch(name, text)), None)
+
+
+def is_quantity(unit: str) -> bool:
+    """Whether it is a map's unit. Any other word is one of the many ways to write "arbitrary"."""
+    return bool(_QUANTITIES.fullmatch(unit.strip().lower())) and unit.lower() != "n/a"
+
+
 def scale_of_range(lowest: float, highest: float) -> PhaseScale | None:
     """If the range fills a known turn. One that stops short proves nothing: phase need not wrap."""
     for name, (low, high, zero) in _TURNS.items():
@@ -53,9 +56,14 @@ def scale_of_range(lowest: float, highest: float) -> PhaseScale | None:
     return None
 
 
-def phase_scale(lowest: float, highest: float, stated: PhaseScale | None) -> PhaseScale:
-    """What the header states, unless the range belies it; else what the range shows."""
+def phase_scale(
+    lowest: float, highest: float, stated: PhaseScale | None, given: float | None
+) -> PhaseScale:
+    """The option; else what the header states, unless the range belies it; else what that shows."""
     span, shown = f"{lowest:.4g} to {highest:.4g}", scale_of_range(lowest, highest)
+    if given is not None:
+        agrees = shown and math.isclose(shown.radians, given, rel_tol=0.01)
+        return PhaseScale(given, "option", shown.zero if shown and agrees else 0.0)
     if stated:
         belied = shown and not math.isclose(shown.radians, stated.radians, rel_tol=0.01)
         if belied or (highest - lowest) * stated.radians > stated.widest:
@@ -79,9 +87,7 @@ def phase_scale(lowest: float, highest: float, stated: PhaseScale | None) -> Pha
 @lru_cache(maxsize=64)
 def philips_scale(intercept: float) -> PhaseScale | None:
     """Philips' phase begins at -π, in one unit or another. A velocity or a field does not."""
-    for unit in ("mrad", "rad"):
-        if math.isclose(intercept * RADIANS_PER_UNIT[unit], -math.pi, rel_tol=0.002):
-            return PhaseScale(
-                RADIANS_PER_UNIT[unit], f"Philips' convention: in {unit}", 0, ONE_TURN
-            )
+    for unit, radians in (("mrad", 1e-3), ("rad", 1.0)):
+        if math.isclose(intercept * radians, -math.pi, rel_tol=0.002):
+            return PhaseScale(radians, f"Philips' convention: in {unit}", 0, ONE_TURN)
     return None

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from inbore.errors import InputError
-from inbore.io.choice import choose, named
+from inbore.io.choice import choose, matching
 from inbore.io.discovery import find_scans
 from inbore.io.inputs import PathLike
 from inbore.io.jobs import Job
@@ -54,11 +55,9 @@ def read(
         variable,
     )
     scans = find_scans(inputs, magnitude, phase)
-    scan = choose(scans if series is None else named(scans, series), job)
+    scan, notes = choose(scans if series is None else matching(scans, series), job)
     loaded = scan.load(overrides)
-    if len(scans) > 1 and series is None and scan.name[:1].isdigit() and scan.description:
-        note = f"Of {len(scans)} scans, took series {scan.name} ({scan.description})."
-        loaded = replace(loaded, notes=(note, *loaded.notes))
+    loaded = replace(loaded, notes=(*notes, *loaded.notes))
     for note in loaded.notes:
         _log.warning("%s", printable(note))
     return loaded
@@ -68,6 +67,8 @@ def read(
 class Surveyed:
     name: str
     """What `series` takes."""
+    label: str
+    """For a file's name. It is the same whatever is chosen, and says nothing of the patient."""
     format: str
     description: str
     aside: str | None
@@ -88,10 +89,14 @@ def survey(
     """Read every scan in turn, with `read`'s keywords. A faulty one does not stop the rest."""
     given = Overrides(**overrides)
     scans = find_scans(inputs, magnitude, phase)
-    chosen = scans if series is None else named(scans, series)
-    for scan in chosen:
+    chosen = {scan.name for scan in (scans if series is None else matching(scans, series))}
+    for index, scan in enumerate(scans, 1):
+        if scan.name not in chosen:
+            continue
+        label = f"scan{index}" if scan.number is None else f"series{scan.name.replace('/', 'n')}"
         aside = scan.outline().aside if len(chosen) > 1 else None
+        found = partial(Surveyed, scan.name, label, scan.format, scan.description, aside)
         try:
-            yield Surveyed(scan.name, scan.format, scan.description, aside, scan.load(given), None)
+            yield found(scan.load(given), None)
         except InputError as problem:
-            yield Surveyed(scan.name, scan.format, scan.description, aside, None, problem)
+            yield found(None, problem)

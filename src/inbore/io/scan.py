@@ -13,6 +13,8 @@ from inbore.io.overrides import Overrides
 from inbore.io.parts import Joiner
 from inbore.series import Parameter, Series
 
+UNREADABLE = "not a scan that can be read"
+
 
 @dataclass(frozen=True)
 class Outline:
@@ -35,6 +37,8 @@ class Scan:
     load: Callable[[Overrides], Series]
     aliases: Sequence[str] = ()
     """The numbers of all its series."""
+    number: int | None = None
+    """If that is its name, which unlike a file's says nothing of the patient."""
 
 
 def unreadable(name: str, file_format: str, error: InputError, is_stray: bool = False) -> Scan:
@@ -43,7 +47,7 @@ def unreadable(name: str, file_format: str, error: InputError, is_stray: bool = 
     def load(_: Overrides) -> Series:
         raise error
 
-    outline = Outline(True, 3, {}, "not a scan that can be read" if is_stray else None)
+    outline = Outline(True, 3, {}, UNREADABLE if is_stray else None)
     return Scan(name, file_format, "", lambda: outline, load)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inbore.io.headers import vendor_of
-from inbore.io.labels import DIFFERENCE, MARKED_DERIVED, Part, derivation
+from inbore.io.labels import DIFFERENCE, Part, derivation
 from inbore.io.parts import Joiner
-from inbore.io.phase_scale import NO_UNITS, RADIANS_PER_UNIT, PhaseScale
+from inbore.io.phase_scale import PhaseScale, is_quantity, radians_per
 from inbore.series import AXES
 
 _PIECES, _LEAST_PIECE = 8, 2**16
@@ -49,14 +49,18 @@ def _pieces(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
 def derivation_of(part: Part, name: str, sidecar: Mapping[str, Any]) -> str | None:
     """What a file is, if its name or its sidecar says that it is not as acquired."""
     unit = str(sidecar.get("Units") or "").strip()
-    if unit.lower() not in NO_UNITS and unit.lower() not in RADIANS_PER_UNIT:
+    if is_quantity(unit):
         return f"a derived map in {unit}"
     if part == "phase" and "EchoTime2" in sidecar:
         return DIFFERENCE
     description = f"{name} {sidecar.get('SeriesDescription', '')}"
-    what = derivation(part, image_type(sidecar), description, sequence(sidecar))
-    # Whoever saved a reconstruction as NIfTI with its phase meant it to be read.
-    return None if what == MARKED_DERIVED and part != "mag" else what
+    return derivation(part, image_type(sidecar), description, sequence(sidecar))
+
+
+def listed(value: object) -> int:
+    """How many different values a key or an option lists."""
+    items: Any = value if np.iterable(value) and not isinstance(value, str) else [value]
+    return len(set(map(str, items)))
 
 
 def image_type(sidecar: Mapping[str, Any]) -> tuple[str, ...]:
@@ -76,9 +80,8 @@ def joiner_for(
     why_no_phase: str | None,
 ) -> Joiner:
     unit = str(phase_sidecar.get("Units")).strip().lower()
-    stated = None
-    if unit in RADIANS_PER_UNIT:
-        stated = PhaseScale(RADIANS_PER_UNIT[unit], f"sidecar: Units are {unit}")
+    radians = radians_per(unit)
+    stated = PhaseScale(radians, f"sidecar: Units are {unit}") if radians else None
     vendor = vendor_of(phase_sidecar.get("Manufacturer"))
     description = f"{PurePath(magnitude_file).name} {phase_sidecar.get('SeriesDescription')}"
     return Joiner(parts, magnitude_file, description, vendor, stated, given, why_no_phase)

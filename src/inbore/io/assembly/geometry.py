@@ -9,10 +9,9 @@ import numpy as np
 from inbore.arrays import Reals
 from inbore.errors import InputError
 from inbore.io.assembly.image import Image, Plane, Vector
+from inbore.io.limits import SAME_PLACE
 
 RAS_FROM_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
-SAME_PLACE = 0.05
-"""Voxels."""
 MOST_STACKS = 16
 
 
@@ -86,6 +85,16 @@ class Stack:
             slice_of[positions[i]] = len(examples) - 1
         return cls(plane, slice_of, examples)
 
+    def index(self, image: Image) -> int:
+        """Of the image's slice. It raises LookupError for one that is in none."""
+        if not alike(image.plane, self.plane):
+            raise LookupError
+        if image.position not in self.slice_of:
+            offsets = np.subtract([each.position for each in self.examples], image.position)
+            near = np.abs(offsets).max(axis=1) <= SAME_PLACE * min(self.plane.pixel_size)
+            return int(np.flatnonzero(near)[0])
+        return self.slice_of[image.position]
+
     def affine(self) -> Reals | None:
         """To RAS mm. It refuses slices that are unevenly spaced."""
         plane, axes = self.plane, directions(self.plane)
@@ -104,7 +113,8 @@ class Stack:
     def _check_spacing(self, gaps: Reals) -> None:
         expected, stated = gaps.min(), self.plane.slice_spacing or 0.0
         # Two slices left of three are evenly spaced, and only the header tells.
-        if stated >= (self.plane.thickness or 0) / 2 and np.isclose(expected, 2 * stated, 0.01):
+        steps = expected / stated if stated > (self.plane.thickness or 0) / 4 else 1
+        if steps > 1.5 and abs(steps - round(steps)) < 0.01:
             expected = stated
         if gaps.max() - expected > SAME_PLACE * expected:
             z = int(gaps.argmax())

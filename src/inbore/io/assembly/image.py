@@ -3,11 +3,13 @@
 import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
+from inbore.io.headers import vendor_of
 from inbore.io.labels import Part
 from inbore.io.phase_scale import PhaseScale
 from inbore.io.text import masked
@@ -28,10 +30,19 @@ class Pixels(Protocol):
         """On disk."""
 
     @property
-    def is_whole(self) -> bool: ...
+    def whole_planes(self) -> int:
+        """Fewer than were claimed, if the file is truncated."""
 
     def load(self) -> NDArray[Any]:
         """(plane, row, column)."""
+
+
+class Plan(NamedTuple):
+    """What the header says that there will be."""
+
+    slices: int | None = None
+    echoes: int | None = None
+    frames: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +56,15 @@ class Acquisition:
     protocol: Mapping[str, Any]
     """In BIDS keys and units, with no patient details."""
     is_localiser: bool = False
-    slice_count: int | None = None
-    """As planned, if the vendor says."""
+    plan: Plan = field(default_factory=Plan)
+    processing: frozenset[str] = frozenset()
+    """The filters that its image type lists."""
     patient_words: tuple[str, ...] = field(default=(), repr=False)
     study: Any = field(default=None, repr=False)
+
+    @property
+    def vendor(self) -> str | None:
+        return vendor_of(self.protocol.get("Manufacturer"))
 
     @property
     def description(self) -> str:
@@ -100,12 +116,16 @@ class Image:
     coil: str = ""
     """Empty for combined coils."""
     repetition: int | None = None
-    """The scanner's count of time points."""
+    """The scanner's count of time points, from 1."""
     time_of_day: float | None = None
     """s."""
     elapsed: float | None = None
     """Since the scan began, s: DICOM's TriggerTime."""
     instance: int | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.index < self.pixels.whole_planes
 
     @property
     def file(self) -> str:
@@ -120,6 +140,12 @@ class Image:
     @property
     def moment(self) -> tuple[int | None, float | None, float | None]:
         return self.repetition, self.time_of_day, self.elapsed
+
+
+@lru_cache(maxsize=64)
+def seconds(milliseconds: float | None) -> float | None:
+    """Rounded, since a part stored as text and one stored in binary must be the same echo."""
+    return round(milliseconds / 1000, 7) if milliseconds else None
 
 
 def time_of_day(text: str) -> float | None:

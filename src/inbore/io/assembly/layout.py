@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise, product
+from itertools import product
 from math import prod
 
 from inbore.errors import InputError
@@ -55,11 +55,12 @@ class Layout:
         return prod(self.shape)
 
     def place(self, image: Image) -> Place:
+        """It raises LookupError for an image that has none."""
         return (
             self.parts.index(image.meaning.part),
-            self.stack.slice_of[image.position],
+            self.stack.index(image),
             self.echoes[_echo(image, self.by_number)],
-            self.coils.get(image.coil, 0),
+            self.coils[image.coil] if self.coils else 0,
         )
 
     @property
@@ -75,22 +76,20 @@ class Layout:
         origin = f"{self.echo_examples[0].acquisition.format} header: EchoTime"
         return [time for time, _ in self.echoes], origin
 
-    def check_no_echo_is_skipped(self) -> None:
-        numbered = sorted((i.echo_number, i.file) for i in self.echo_examples if i.echo_number)
-        for (before, file), (after, next_file) in pairwise(numbered):
-            if after > before + 1:
-                raise InputError(
-                    f"Echo {before + 1} is missing: {file} is echo {before}, and {next_file} is "
-                    f"echo {after}. Export the whole series."
-                )
+    def numbered_echoes(self) -> dict[int, str]:
+        """A file of each echo, by its number. Split by echo, series N becomes N001, N002..."""
+        series = {image.acquisition.number or 0: image.file for image in self.echo_examples}
+        if len(series) > 1 and min(series) > 1000 and not self.echo_examples[0].echo_number:
+            return {number % 1000: file for number, file in series.items()}
+        return {i.echo_number: i.file for i in self.echo_examples if i.echo_number}
 
     def what_is_missing(self, frame: Sequence[Image]) -> str:
         """Of an incomplete frame. A missing file has no name, so its nearest neighbour is named."""
         present = {self.place(image): image for image in frame}
         # Start from the emptiest row, which a stray file makes for itself.
-        filled = Counter((axis, index) for place in present for axis, index in enumerate(place))
+        counts = Counter((axis, index) for place in present for axis, index in enumerate(place))
         rows = [(axis, index) for axis, size in enumerate(self.shape) for index in range(size)]
-        axis, index = min(rows, key=lambda row: filled[row] * self.shape[row[0]])
+        axis, index = min(rows, key=lambda row: counts[row] * self.shape[row[0]])
         ranges = [range(size) if a != axis else [index] for a, size in enumerate(self.shape)]
         missing = next(place for place in product(*ranges) if place not in present)
         nearest = max(

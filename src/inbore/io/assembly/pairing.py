@@ -1,23 +1,19 @@
 """Which of the scanner's series make up one scan."""
 
+import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from functools import partial
 
-from inbore.errors import InputError
-from inbore.io.assembly.assembler import Assembler
 from inbore.io.assembly.geometry import MOST_STACKS, alike, by_plane
 from inbore.io.assembly.image import Acquisition, Image, Vector, since
 from inbore.io.assembly.layout import has_separate_coils
-from inbore.io.assembly.selection import select
-from inbore.io.headers import vendor_of
-from inbore.io.overrides import Overrides
-from inbore.io.scan import Outline, Scan
-from inbore.series import Series
+from inbore.io.labels import MARKED_DERIVED
 
 _LOOK_BACK = 200
 """A series' partner is among this many before it, which keeps the search linear."""
+
+_MOST_SERIES_A_FRAME = 8
 
 Channel = tuple[str, str | None, float | None, int | None, str]
 """Part, derivation, echo time, echo number and coil."""
@@ -50,7 +46,7 @@ class _Group:
 
     @property
     def is_map(self) -> bool:
-        return all(part == "mag" and derived for part, derived, *_ in self.channels)
+        return all(c[0] == "mag" and c[1] not in (None, MARKED_DERIVED) for c in self.channels)
 
     def absorb(self, other: "_Group") -> None:
         self.images += other.images
@@ -70,43 +66,11 @@ def group_images(images: Iterable[Image]) -> list[list[Image]]:
         series[image.acquisition].append(image)
     ordered = sorted(series.items(), key=lambda item: item[0].number or 0)
     groups = [_Group.of(some) for _, all_ in ordered for some in _by_combination(all_)]
+    # An anonymiser may set every clock to one time, which then says nothing.
+    if len({group.span for group in groups}) == 1 and groups[0].span and not groups[0].span[1]:
+        for group in groups:
+            group.span = None
     return [stack for scan in _paired(_chained(groups)) for stack in _stacks(scan.images)]
-
-
-def scan_of(images: list[Image], name: str | None = None) -> Scan:
-    """By default it is named by its first series' number."""
-    acquisition = images[0].acquisition
-    numbers = sorted({image.acquisition.number or 0 for image in images})
-    return Scan(
-        name or str(numbers[0]),
-        acquisition.format,
-        acquisition.description,
-        partial(_outline, images),
-        partial(assemble, images),
-        [str(number) for number in numbers],
-    )
-
-
-def assemble(images: list[Image], overrides: Overrides) -> Series:
-    assembler = Assembler(overrides)
-    for image in images:
-        assembler.add(image)
-    return assembler.series()
-
-
-def _outline(images: list[Image]) -> Outline:
-    acquisition = images[0].acquisition
-    channels = set(map(_channel, images))
-    try:
-        has_phase = select(images).why_no_phase is None
-    except InputError:
-        # Phase that has lost its magnitude stays in the running, lest another scan be taken.
-        has_phase = any(part == "phase" and not derived for part, derived, *_ in channels)
-    aside = "a localiser" if acquisition.is_localiser else None
-    if all(derived for _, derived, *_ in channels):
-        aside = images[0].meaning.derived
-    echoes = len({channel[2:4] for channel in channels})
-    return Outline(has_phase, echoes, acquisition.protocol, aside)
 
 
 def _channel(image: Image) -> Channel:
@@ -122,28 +86,36 @@ def _by_combination(images: list[Image]) -> list[list[Image]]:
     return [images]
 
 
-def _chained(groups: list[_Group]) -> Iterator[_Group]:
+def _chained(groups: list[_Group]) -> list[_Group]:
     """Siemens can save each time point as a series of its own, and counts on through them."""
     chains: dict[Hashable, tuple[_Group, int]] = {}
     heads = []
     for group in groups:
-        key = group.last.context, frozenset(group.channels), frozenset(group.positions)
+        own = group.last
+        protocol = re.sub(r"\d", "", own.description), own.protocol.get("FlipAngle")
+        key = own.context, protocol, frozenset(group.channels), frozenset(group.positions)
         chain, end = chains.get(key, (None, 0))
-        counts_on = min(group.repetitions, default=0) > end > 0
-        if chain and counts_on and vendor_of(group.last.protocol.get("Manufacturer")) == "Siemens":
+        if (
+            chain
+            and own.vendor == "Siemens"
+            and min(group.repetitions, default=0) > end > 0
+            and (own.number or 0) - (chain.last.number or 0) <= _MOST_SERIES_A_FRAME
+        ):
             chain.absorb(group)
         else:
             heads.append(chain := group)
         chains[key] = chain, max(group.repetitions, default=0)
-    return iter(heads)
+    return heads
 
 
 def _paired(groups: Iterable[_Group]) -> list[_Group]:
     scans: list[_Group] = []
     for group in groups:
-        earlier = reversed(scans[-_LOOK_BACK:])
-        if partner := next((scan for scan in earlier if _complement(scan, group)), None):
-            partner.absorb(group)
+        partners = [scan for scan in reversed(scans[-_LOOK_BACK:]) if _complement(scan, group)]
+        # A magnitude may be saved with and without distortion correction, and so may its phase.
+        matching = [scan for scan in partners if scan.last.processing == group.last.processing]
+        if partners:
+            (matching or partners)[0].absorb(group)
         else:
             scans.append(group)
     return scans
@@ -176,7 +148,12 @@ def _numbered_as_one(scan: _Group, group: _Group) -> bool:
     contents = [{(*channel[:2], channel[4]) for channel in each.channels} for each in (scan, group)]
     if contents[0] & contents[1]:
         return number // 1000 == before // 1000 > 0
-    return number <= before + 1 or number // 1000 == before // 1000 + 1 > 1
+    if group.last.format == "MRD":  # Its file is one measurement, and its numbers are arbitrary.
+        return True
+    parts = [{channel[0] for channel in each.channels} for each in (scan, group)]
+    if parts == [{"phase"}, {"mag"}] and number != before:
+        return False
+    return number <= before + 2 or number // 1000 == before // 1000 + 1 > 1
 
 
 def _nearly_coincide(scan: _Group, group: _Group) -> bool:

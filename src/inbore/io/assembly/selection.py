@@ -6,15 +6,18 @@ from dataclasses import dataclass
 
 from inbore.errors import InputError
 from inbore.io.assembly.image import Image
-from inbore.io.headers import vendor_of
 from inbore.io.labels import (
     DIFFERENCE,
+    MARKED_DERIVED,
     PART_NAMES,
+    PROCESSED,
     Part,
     is_echo_difference,
     not_raw,
     parts_to_read,
 )
+
+_USABLE = (MARKED_DERIVED, PROCESSED)
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,21 @@ def select(images: Sequence[Image]) -> Selection:
             raw[image.meaning.part].append(image)
     if "phase" in raw and _is_difference(raw["phase"], raw.get("mag", [])):
         derived += [(image, DIFFERENCE) for image in raw.pop("phase")]
-    if not raw and (maps := [image for image, _ in derived if image.meaning.part == "mag"]):
-        raw["mag"] = maps
-        derived = [(image, what) for image, what in derived if image.meaning.part != "mag"]
+    # A processed magnitude serves if there is no other, but a map in real units never does.
+    usable = [image for image, what in derived if image.meaning.part == "mag" and what in _USABLE]
+    if usable and "mag" not in raw:
+        raw["mag"] = usable
+        derived = [
+            (i, what) for i, what in derived if i.meaning.part != "mag" or what not in _USABLE
+        ]
 
     parts = parts_to_read(raw)
     if parts is None:
         raise InputError(_unreadable(raw, derived))
+    if parts == ("real", "imag"):
+        echoes = {image.echo_time for part in parts for image in raw[part]}
+        if alone := next((i for i in raw.get("mag", ()) if i.echo_time not in echoes), None):
+            raise InputError(f"The echo in {alone.file} is missing its real and imaginary parts.")
     counts = Counter(what for _, what in derived)
     examples = {what: image for image, what in reversed(derived)}
     notes = [
@@ -55,7 +66,7 @@ def select(images: Sequence[Image]) -> Selection:
 def _is_difference(phases: list[Image], magnitudes: list[Image]) -> bool:
     acquisition = phases[0].acquisition
     return is_echo_difference(
-        vendor_of(acquisition.protocol.get("Manufacturer")),
+        acquisition.vendor,
         acquisition.sequence,
         *(sorted({image.echo_time or 0 for image in part}) for part in (magnitudes, phases)),
     )
@@ -79,4 +90,4 @@ def _unreadable(raw: dict[Part, list[Image]], derived: list[tuple[Image, str]]) 
             "magnitude with phase, or real with imaginary, from one acquisition."
         )
     image, what = derived[0]
-    return f"{image.file} is {what}, not raw phase. Give a magnitude and its unfiltered phase."
+    return f"{image.file} is {what}, not a magnitude or raw phase. Give the scan's own images."

@@ -4,14 +4,19 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from inbore.arrays import Integers, Reals
+from inbore.arrays import Integers, Mask, Reals
 from inbore.errors import InputError
-from inbore.io.assembly.image import Image, since
+from inbore.io.assembly.image import Image, Pixels, since
 from inbore.io.assembly.layout import Layout, Place
+
+_SHORTEST_FRAME = 0.02
+"""s."""
 
 Clock = Callable[[Image], float]
 Streams = list[list[Image]]
@@ -28,8 +33,10 @@ class Timeline:
     """s from the first."""
     clock: str = ""
     duplicates: int = 0
-    all_repeat: bool = False
-    """Whether every place has been seen twice."""
+    first_count: int = 1
+    """The scanner's number for the first frame."""
+    is_anchored: bool = True
+    """If not, the first images may have been lost, and each frame holds some of the next."""
 
 
 def sort_in_time(images: Sequence[Image], layout: Layout, repeats_are_frames: bool) -> Timeline:
@@ -37,18 +44,19 @@ def sort_in_time(images: Sequence[Image], layout: Layout, repeats_are_frames: bo
     places: dict[Place, list[Image]] = defaultdict(list)
     for image in images:
         places[layout.place(image)].append(image)
-    streams = [_without_duplicates(stream) for stream in places.values()]
+    same_planes: Any = cache(_same_planes)
+    streams = [_without_duplicates(stream, same_planes) for stream in places.values()]
     clocks = dict(_clocks(streams))
     advancing = [clock for clock in clocks.values() if _tells_apart(clock, streams)]
 
-    numbers = None
+    numbers, counted, is_anchored = None, None, True
     if max(map(len, streams)) == 1:
         frames = [[stream[0] for stream in streams]]
     elif counted := _by_count(streams, clocks.get("AcquisitionTime")):
-        frames, steps = list(counted.values()), np.diff(list(counted))
-        numbers = np.cumsum([0, *np.maximum(1, np.rint(steps / steps.min()))]).astype(int)
+        frames, numbers = list(counted.values()), np.array(list(counted)) - min(counted)
     elif advancing:
         frames = _by_clock(streams, advancing[0])
+        is_anchored = _begins_a_frame(frames, advancing[0])
     else:
         frames = _by_instance(streams, clocks.get("AcquisitionTime"), repeats_are_frames)
     return Timeline(
@@ -56,24 +64,39 @@ def sort_in_time(images: Sequence[Image], layout: Layout, repeats_are_frames: bo
         np.arange(len(frames)) if numbers is None else numbers,
         *_frame_times(frames, clocks),
         duplicates=len(images) - sum(map(len, streams)),
-        all_repeat=min(map(len, streams)) > 1,
+        first_count=min(counted) if counted else 1,
+        is_anchored=is_anchored,
     )
 
 
-def _without_duplicates(stream: list[Image]) -> list[Image]:
+def _without_duplicates(
+    stream: list[Image], same_planes: Callable[[Pixels, Pixels], Mask]
+) -> list[Image]:
+    def is_copy(image: Image, of: Image) -> bool:
+        if image.meaning != of.meaning or image.index != of.index:
+            return False
+        same, blank = same_planes(image.pixels, of.pixels)[:, image.index]
+        return bool(same and (image.instance == of.instance or not blank))
+
     kept: dict[object, list[Image]] = {}
-    for image in sorted(stream, key=lambda image: not image.pixels.is_whole):
-        twins = kept.setdefault((image.moment, image.instance), [])
+    numbered: dict[object, Image] = {}
+    for image in sorted(stream, key=lambda image: not image.is_whole):
+        twins = kept.setdefault(image.moment, [])
+        namesake = numbered.setdefault((image.moment, image.instance), image)
+        if namesake is not image and (not image.is_whole or is_copy(image, namesake)):
+            continue
         # Against the first alone, or a heap of unlabelled images would take quadratic time.
-        if not (twins and (not image.pixels.is_whole or _same_values(image, twins[0]))):
+        if not (twins and image.is_whole and is_copy(image, twins[0])):
             twins.append(image)
     return [image for twins in kept.values() for image in twins]
 
 
-def _same_values(one: Image, other: Image) -> bool:
-    return one.meaning == other.meaning and np.array_equal(
-        one.pixels.load()[one.index], other.pixels.load()[other.index], equal_nan=True
-    )
+def _same_planes(one: Pixels, other: Pixels) -> Mask:
+    """For each plane that both have: whether they are equal, and whether it is blank."""
+    count = min(one.whole_planes, other.whole_planes)
+    first, second = one.load()[:count], other.load()[:count]
+    same = [np.array_equal(a, b, equal_nan=True) for a, b in zip(first, second, strict=True)]
+    return np.array([same, ~first.any(axis=(1, 2))])
 
 
 def _clocks(streams: Streams) -> Iterator[tuple[str, Clock]]:
@@ -83,7 +106,11 @@ def _clocks(streams: Streams) -> Iterator[tuple[str, Clock]]:
         start = min(image.time_of_day or 0 for image in images)
         yield "AcquisitionTime", lambda image: since(start, image.time_of_day or 0)
     if all(image.elapsed is not None for image in images):
-        yield "TriggerTime", lambda image: image.elapsed or 0
+        # In a gated scan it is the delay after a heartbeat, which merely jitters.
+        steps = np.diff(np.unique([image.elapsed or 0.0 for image in max(streams, key=len)]))
+        least = max(_SHORTEST_FRAME, 0.9 * images[0].acquisition.protocol.get("RepetitionTime", 0))
+        if steps.min(initial=np.inf) >= least:
+            yield "TriggerTime", lambda image: image.elapsed or 0
 
 
 def _tells_apart(label: Callable[[Image], object], streams: Streams) -> bool:
@@ -125,6 +152,15 @@ def _by_clock(streams: Streams, clock: Clock) -> list[list[Image]]:
             frames.append([])
         frames[-1].append(image)
     return frames
+
+
+def _begins_a_frame(frames: list[list[Image]], clock: Clock) -> bool:
+    """Whether the first image is a frame's first: by the pause between frames, else its number."""
+    times = np.unique([clock(image) for image in frames[0]])
+    pause, inner = min(map(clock, frames[1])) - times[-1], np.diff(times).max(initial=0)
+    if not inner / 1.5 <= pause <= 1.5 * inner:
+        return bool(pause > inner)
+    return any(clock(image) == times[0] and image.instance in (0, 1) for image in frames[0])
 
 
 def _by_instance(streams: Streams, clock: Clock | None, allowed: bool) -> list[list[Image]]:

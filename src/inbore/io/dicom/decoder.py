@@ -9,7 +9,7 @@ from pydicom import Dataset, uid
 from pydicom.errors import BytesLengthException
 
 from inbore.errors import InputError
-from inbore.io.assembly.image import Acquisition, Image, Plane, time_of_day
+from inbore.io.assembly.image import Acquisition, Image, Meaning, Plan, Plane, seconds, time_of_day
 from inbore.io.dicom.ge import Ge
 from inbore.io.dicom.philips import Philips
 from inbore.io.dicom.pixels import DicomPixels
@@ -40,6 +40,8 @@ _MR_IMAGES = (
     uid.EnhancedMRImageStorage,
     uid.LegacyConvertedEnhancedMRImageStorage,
 )
+_FILTERS = frozenset({"ND", "DIS2D", "DIS3D"})
+_MOST_ECHOES = 32
 # An export may hold one series twice, as classic and as enhanced files.
 _STUDY_KEY = ("PatientID", "StudyInstanceUID", "SOPClassUID")
 _SERIES_KEY = (*_STUDY_KEY, "SeriesInstanceUID", "SeriesNumber")
@@ -48,9 +50,9 @@ _SERIES_KEY = (*_STUDY_KEY, "SeriesInstanceUID", "SeriesNumber")
 class DamagedFileError(InputError):
     """A file that should be an MR image, and is not a whole one."""
 
-    def __init__(self, name: str, cause: object, series: int | None = None) -> None:
-        super().__init__(f"{name} is truncated or damaged: {cause}. Export it again, or remove it.")
-        self.name, self.series = name, series
+    def __init__(self, name: str, cause: object, words: tuple[str, ...] = ()) -> None:
+        self.name = masked(name, words)
+        super().__init__(f"{self.name} is truncated or damaged: {cause}. Export it, or remove it.")
 
 
 class Decoder:
@@ -65,11 +67,11 @@ class Decoder:
 
         Given a `File`, the pixels are left in it. A name alone is for messages.
         """
-        name, series = file if isinstance(file, str) else file.name, None
+        name = file if isinstance(file, str) else file.name
         words: tuple[str, ...] = ()
         try:
             tags = Tags.of(dataset)
-            series, words = tags.integer("SeriesNumber"), _patient_words(tags)
+            words = _patient_words(tags)
             meta = getattr(dataset, "file_meta", Dataset())
             kind = tags.text("SOPClassUID") or meta.get("MediaStorageSOPClassUID", "")
             if "PixelData" not in tags.elements:
@@ -87,7 +89,7 @@ class Decoder:
         except InputError as error:
             raise InputError(f"Cannot read {masked(name, words)}: {error}") from None
         except MALFORMED as error:
-            raise DamagedFileError(masked(name, words), error, series) from None
+            raise DamagedFileError(name, error, words) from None
 
     def _images(
         self, tags: Tags, syntax: uid.UID, file: File | str, part: Part | None
@@ -101,9 +103,8 @@ class Decoder:
         images: list[Image] = []
         for frame in chain([first], frames):
             plane, positions = dialect.slices(frame, *_geometry(frame, columns, rows))
-            milliseconds = frame.number("EffectiveEchoTime") or frame.number("EchoTime")
             labels = (
-                _seconds(milliseconds) if milliseconds else None,
+                seconds(frame.number("EffectiveEchoTime") or frame.number("EchoTime")),
                 frame.integer("EchoNumbers"),
                 dialect.coil(frame),
                 dialect.repetition(frame),
@@ -111,7 +112,7 @@ class Decoder:
                 dialect.elapsed(frame),
                 frame.integer("InstanceNumber") if count == 1 else len(images),
             )
-            meaning = dialect.meaning(frame, pixels, part or dialect.part(frame))
+            meaning = _meaning(dialect, frame, pixels, part)
             for position in positions:
                 images.append(
                     Image(acquisition, pixels, len(images), meaning, plane, position, *labels)
@@ -137,12 +138,31 @@ class Decoder:
                 context,
                 protocol,
                 dialect.is_localiser(tags),
-                dialect.slice_count(tags),
+                _plan(tags, dialect),
+                frozenset(tags.values("ImageType")[3:]) & _FILTERS,
                 _patient_words(tags),
                 {name: values for name in STUDY_KEYWORDS if (values := tags.values(name))},
             )
             self._acquisitions[key] = acquisition, dialect
         return self._acquisitions[key]
+
+
+def _meaning(dialect: Standard, tags: Tags, pixels: DicomPixels, given: Part | None) -> Meaning:
+    labelled = dialect.part(tags)
+    if given and labelled not in (None, given, "mag"):
+        raise InputError(f"it is labelled {labelled!r}. Check that the parts are not swapped.")
+    meaning = dialect.meaning(tags, pixels, given or labelled or "mag")
+    if given == "phase" and labelled == "mag":
+        # It follows no vendor's convention, so its range must bear it out.
+        return Meaning(given, *dialect.rescale(tags), None, meaning.derived)
+    return meaning
+
+
+def _plan(tags: Tags, dialect: Standard) -> Plan:
+    # With any other sequence, the train is of lines and not of echoes.
+    train = tags.integer("EchoTrainLength") if tags.values("ScanningSequence") == ("GR",) else None
+    echoes = train if train and train <= _MOST_ECHOES else None
+    return Plan(dialect.slice_count(tags), echoes, tags.integer("NumberOfTemporalPositions"))
 
 
 def _patient_words(tags: Tags) -> tuple[str, ...]:
@@ -153,7 +173,6 @@ _words = lru_cache(maxsize=16)(identifying_words)
 
 
 def _protocol(tags: Tags, dialect: Standard) -> dict[str, Any]:
-    repetition_time = tags.number("RepetitionTime")
     protocol = {
         "Manufacturer": tags.text("Manufacturer"),
         "ManufacturersModelName": tags.text("ManufacturerModelName"),
@@ -164,7 +183,7 @@ def _protocol(tags: Tags, dialect: Standard) -> dict[str, Any]:
         "MRAcquisitionType": tags.text("MRAcquisitionType"),
         "MagneticFieldStrength": tags.number("MagneticFieldStrength"),
         "ImagingFrequency": tags.number("ImagingFrequency") or tags.number("TransmitterFrequency"),
-        "RepetitionTime": repetition_time and _seconds(repetition_time),
+        "RepetitionTime": seconds(tags.number("RepetitionTime")),
         "FlipAngle": tags.number("FlipAngle"),
         "PixelBandwidth": tags.number("PixelBandwidth"),
         "SliceThickness": tags.number("SliceThickness"),
@@ -209,12 +228,6 @@ def _plane(
         raise ValueError("its pixel spacing or orientation is impossible")
     # PixelSpacing gives the step down a column first.
     return Plane(width, height, orientation, spacing[::-1], thickness, slice_spacing or None)
-
-
-@lru_cache(maxsize=64)
-def _seconds(milliseconds: float) -> float:
-    """Rounded, since a part stored as text and one stored in binary must be the same echo."""
-    return round(milliseconds / 1000, 7)
 
 
 def _time_of_day(tags: Tags) -> float | None:

@@ -9,9 +9,10 @@ from pathlib import PurePath
 from pydicom import config
 
 from inbore.errors import InputError
-from inbore.io.assembly.assembler import INTERRUPTED
+from inbore.io.assembly.batch import assemble
 from inbore.io.assembly.image import Image
-from inbore.io.assembly.pairing import assemble, group_images, scan_of
+from inbore.io.assembly.pairing import group_images
+from inbore.io.assembly.scans import scan_of
 from inbore.io.dicom.decoder import MALFORMED, DamagedFileError, Decoder
 from inbore.io.dicom.parsing import PREAMBLE, is_dicom, parsed
 from inbore.io.inputs import ZIP_ERRORS, File, zipped_files
@@ -22,40 +23,38 @@ from inbore.io.scan import Scan, unreadable
 from inbore.io.text import masked
 from inbore.series import Series
 
+_IDENTITY = ("PatientID", "StudyInstanceUID")
 _SUFFIXES = (".dcm", ".ima")
-
-
-@dataclass
-class _Damage:
-    file: str
-    error: InputError
-    series: int | None = None
-    """Its number, if the file got that far."""
 
 
 @dataclass
 class _Contents:
     images: list[Image] = field(default_factory=list)
-    damage: list[_Damage] = field(default_factory=list)
+    damage: dict[str, InputError] = field(default_factory=dict)
+    """By the file's name."""
 
 
 def dicom_scans(paths: Iterable[str]) -> list[Scan]:
     contents = _read(dict.fromkeys(paths))
-    if contents.damage and not contents.images:
-        first = contents.damage[0]
-        return [unreadable(PurePath(first.file).name, "DICOM", first.error, is_stray=True)]
-    return [_scan(images, contents.damage) for images in group_images(contents.images)]
+    scans = [_scan(images, contents.damage) for images in group_images(contents.images)]
+    if contents.damage and not scans:
+        first = next(iter(contents.damage.values()))
+        return [unreadable("damaged", "DICOM", first, is_stray=True)]
+    return scans
 
 
 def dicom_pair(parts: Mapping[str, Part | None]) -> Scan:
     """The files as one scan, each the part that the user says it is."""
     contents = _read(parts)
-    if contents.damage:
-        raise contents.damage[0].error
+    for error in contents.damage.values():
+        raise error
     if {image.meaning.part for image in contents.images} != set(parts.values()):
         raise InputError(
             "--magnitude and --phase take two NIfTI files, two arrays or two DICOM series."
         )
+    studies = {image.acquisition: image for image in contents.images}.values()
+    if len({(*map(image.acquisition.study.get, _IDENTITY),) for image in studies}) > 1:
+        raise InputError("--magnitude and --phase are of different patients or studies.")
     for image in contents.images:
         # Research reconstructions mark everything so; a more telling label still stands.
         if image.meaning.derived == MARKED_DERIVED:
@@ -72,8 +71,7 @@ def _read(parts: Mapping[str, Part | None]) -> _Contents:
                 try:
                     contents.images += _decoded(file, decoder, part)
                 except InputError as error:
-                    series = error.series if isinstance(error, DamagedFileError) else None
-                    contents.damage.append(_Damage(file.name, error.with_traceback(None), series))
+                    contents.damage[file.name] = error.with_traceback(None)
     return contents
 
 
@@ -84,7 +82,7 @@ def _unzipped(path: str, contents: _Contents) -> Iterator[File]:
     try:
         yield from zipped_files(path)
     except ZIP_ERRORS as error:
-        contents.damage.append(_Damage(path, DamagedFileError(path, error)))
+        contents.damage[path] = DamagedFileError(path, error)
 
 
 def _decoded(file: File, decoder: Decoder, part: Part | None) -> list[Image]:
@@ -103,32 +101,27 @@ def _decoded(file: File, decoder: Decoder, part: Part | None) -> list[Image]:
     return decoder.decode(dataset, file, part)
 
 
-def _scan(images: list[Image], damage: list[_Damage]) -> Scan:
+def _scan(images: list[Image], damage: Mapping[str, InputError]) -> Scan:
     scan = scan_of(images)
     return replace(scan, load=partial(_load, images, damage)) if damage else scan
 
 
-def _load(images: list[Image], damage: list[_Damage], overrides: Overrides) -> Series:
-    """A damaged file is fatal if it may be the scan's own, unless the scan broke off there."""
+def _load(images: list[Image], damage: Mapping[str, InputError], overrides: Overrides) -> Series:
+    """If a damaged file was the scan's own, its partner shows the gap. A magnitude has none."""
     words = images[0].acquisition.patient_words
-    numbers = {image.acquisition.number for image in images}
     folders = {PurePath(image.pixels.name).parent for image in images}
-    own = [
-        each
-        for each in damage
-        if (each.series in numbers if each.series else PurePath(each.file).parent in folders)
-    ]
+    beside = [name for name in damage if PurePath(name).parent in folders]
+    suspect = (beside or list(damage))[0]
+    cause = str(damage[suspect]).replace(suspect, masked(suspect, words))
     try:
         series = assemble(images, overrides)
     except InputError as error:
-        suspect = (own or damage)[0]
-        raise InputError(f"{error}\n{_told(suspect, words)}") from None
-    if own and not any(note.startswith(INTERRUPTED) for note in series.notes):
-        raise InputError(_told(own[0], words))
-    name = masked(PurePath((own or damage)[0].file).name, words)
-    note = f"Passed over {len(damage)} truncated or damaged files, such as {name}."
+        raise InputError(f"{error}\n{cause}") from None
+    if beside and not series.has_phase and series.frame_count == 1:
+        raise InputError(cause)
+    shown = getattr(damage[suspect], "name", suspect)
+    note = (
+        f"Passed over {len(damage)} truncated or damaged files, such as "
+        f"{masked(PurePath(shown).name, words)}."
+    )
     return replace(series, notes=(*series.notes, note))
-
-
-def _told(damage: _Damage, words: tuple[str, ...]) -> str:
-    return str(damage.error).replace(damage.file, masked(damage.file, words))

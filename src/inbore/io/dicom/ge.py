@@ -23,7 +23,7 @@ class Ge(Standard):
     def slice_count(self, tags: Tags) -> int | None:
         return tags.integer("GeSliceCount")
 
-    def part(self, tags: Tags) -> Part:
+    def part(self, tags: Tags) -> Part | None:
         code = tags.integer("GePart")
         return PARTS[code] if code and code in range(len(PARTS)) else super().part(tags)
 
@@ -31,6 +31,6 @@ class Ge(Standard):
         meaning = super().meaning(tags, pixels, part)
         # Its map has the magnitude's part, echo and time. Only the negative values give it away.
         maps_field = part == "mag" and _FIELD_MAPPING.search(self.sequence(tags))
-        if maps_field and pixels.is_whole and pixels.load().min() < 0:
+        if maps_field and pixels.whole_planes and pixels.load().min() < 0:
             return shared_meaning(*meaning[:4], "a field map in Hz")
         return meaning

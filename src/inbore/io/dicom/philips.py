@@ -20,5 +20,5 @@ class Philips(Standard):
         return shared_meaning("phase", *rescale, philips_scale(rescale[1]))
 
     def elapsed(self, tags: Tags) -> float | None:
-        dynamic = tags.number("PhilipsDynamicTime")
-        return dynamic or super().elapsed(tags) or dynamic
+        dynamic, trigger = tags.number("PhilipsDynamicTime"), super().elapsed(tags)
+        return dynamic if dynamic or trigger is None else trigger

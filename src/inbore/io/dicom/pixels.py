@@ -34,19 +34,27 @@ class Encoding:
     def tiles_across(self) -> int:
         return math.ceil(math.sqrt(self.tiles or 1))
 
+    def whole_frames(self, size: int) -> int:
+        """In `size` bytes."""
+        count, rows, columns = self.shape
+        if self.syntax.is_encapsulated:
+            return count
+        return min(count, size * 8 // (rows * columns * self.bits_allocated))
+
     def decoded(self, content: bytes) -> NDArray[Any]:
         if self.syntax.is_encapsulated:
             values = self._decompressed(content)
         else:
             order = "<" if self.syntax.is_little_endian else ">"
             kind = f"{order}{'i' if self.signed else 'u'}{self.bits_allocated // 8}"
-            values = np.frombuffer(content, kind, math.prod(self.shape))
+            size = self.whole_frames(len(content)) * self.shape[1] * self.shape[2]
+            values = np.frombuffer(content, kind, size)
             # The bits above those stored may hold anything, but seldom do.
             unused = self.bits_allocated - self.bits_stored
             if unused and (self.signed or values.max() >> self.bits_stored):
                 values = (values << unused) >> unused
         if not self.tiles:
-            return values.reshape(self.shape)
+            return values.reshape(-1, *self.shape[1:])
         across, (_, rows, columns) = self.tiles_across, self.shape
         mosaic = values.reshape(across, rows // across, across, columns // across)
         return mosaic.swapaxes(1, 2).reshape(across**2, rows // across, columns // across)
@@ -76,7 +84,7 @@ class DicomPixels:
     encoding: Encoding
     content: bytes | tuple[int, int]
     """Or its offset and size in the file."""
-    is_whole: bool
+    whole_planes: int
 
     @classmethod
     def of(
@@ -92,20 +100,18 @@ class DicomPixels:
         signed = tags.integer("PixelRepresentation") == 1
         encoding = _shared(syntax, shape, bits, stored, signed, tiles, patient_words)
         element, content = tags.elements["PixelData"], tags.blob("PixelData")
-        is_whole = True
-        if not syntax.is_encapsulated:
-            needed = math.prod(shape) * bits // 8
-            is_whole = len(content) >= needed
-            # Some writers pad, but with more than that the rows would shear.
-            if len(content) - needed >= max(2, min(rows, columns)) * bits // 8:
-                raise ValueError("it holds more pixels than its header describes")
+        whole = encoding.whole_frames(len(content)) * (tiles or 1)
+        # Some writers pad, but with more than that the rows would shear.
+        surplus = len(content) * 8 // bits - math.prod(shape)
+        if not syntax.is_encapsulated and surplus >= max(2, min(rows, columns)):
+            raise ValueError("it holds more pixels than its header describes")
         if (
             isinstance(file, File)
             and isinstance(element, RawDataElement)
             and not syntax.is_deflated
         ):
-            return cls(file, encoding, (element.value_tell, len(content)), is_whole)
-        return cls(file, encoding, content, is_whole)
+            return cls(file, encoding, (element.value_tell, len(content)), whole)
+        return cls(file, encoding, content, whole)
 
     @property
     def name(self) -> str:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from inbore.io.assembly.image import Meaning, Pixels, Plane, Vector
 from inbore.io.dicom.tags import Tags
 from inbore.io.labels import VELOCITY, Part, derivation, is_localiser, part_of
-from inbore.io.phase_scale import NO_UNITS, RADIANS_PER_UNIT, PhaseScale
+from inbore.io.phase_scale import PhaseScale, is_quantity, radians_per
 
 shared_meaning = lru_cache(maxsize=256)(Meaning)
 """So that fifty thousand images do not each hold a copy."""
@@ -25,9 +25,8 @@ class Standard:
     def image_type(self, tags: Tags) -> tuple[str, ...]:
         return tags.values("FrameType") or tags.values("ImageType")
 
-    def part(self, tags: Tags) -> Part:
-        component = part_of(tags.values("ComplexImageComponent"))
-        return component or part_of(self.image_type(tags)[2:]) or "mag"
+    def part(self, tags: Tags) -> Part | None:
+        return part_of(tags.values("ComplexImageComponent")) or part_of(self.image_type(tags)[2:])
 
     def rescale(self, tags: Tags) -> tuple[float, float]:
         return tags.number("RescaleSlope") or 1.0, tags.number("RescaleIntercept") or 0.0
@@ -38,7 +37,7 @@ class Standard:
         unit, slope = "", mapping.number("RealWorldValueSlope")
         if mapping.elements:
             unit = mapping.first("MeasurementUnitsCodeSequence").text("CodeValue")
-        if unit.lower() in NO_UNITS:
+        if not (radians_per(unit) or is_quantity(unit)):
             return tags.text("RescaleType"), self.rescale(tags)
         if not slope:
             return unit, self.rescale(tags)
@@ -50,9 +49,9 @@ class Standard:
 
     def meaning(self, tags: Tags, pixels: Pixels, part: Part) -> Meaning:
         unit, rescale = self.unit(tags)
-        description, radians = tags.text("SeriesDescription"), RADIANS_PER_UNIT.get(unit.lower())
+        description, radians = tags.text("SeriesDescription"), radians_per(unit)
         derived = derivation(part, self.image_type(tags), description, self.sequence(tags))
-        if unit.lower() not in NO_UNITS and not (radians and part == "phase"):
+        if is_quantity(unit):
             derived = f"a map in {unit}"
         elif part != "mag" and tags.text("PhaseContrast") == "YES":
             derived = VELOCITY

@@ -42,7 +42,7 @@ _KEYWORDS = """
     RealWorldValueSlope RealWorldValueIntercept MeasurementUnitsCodeSequence CodeValue
     LossyImageCompression SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
     NumberOfFrames Rows Columns SamplesPerPixel BitsAllocated BitsStored PixelRepresentation
-    PixelData
+    PixelData EchoTrainLength NumberOfTemporalPositions
 """.split()
 # Implicit VR and anonymisers leave these as bare bytes, so each has its type here.
 PRIVATE = {

@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import cache, lru_cache
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import DataElement, Dataset, FileMetaDataset, config, uid
 from pydicom.datadict import dictionary_VR, tag_for_keyword
+from pydicom.filebase import DicomBytesIO
+from pydicom.filereader import data_element_generator
+from pydicom.filewriter import write_data_element
 from pydicom.valuerep import format_number_as_ds
 
 from inbore.arrays import Reals
@@ -22,6 +27,7 @@ Elements = dict[str, Any]
 """Values by keyword. A sequence is a list of these, and None is left out."""
 
 _SOFTWARE = f"inbore {version('inbore')}"
+_CHARACTERS = ["UTF8"]
 _PRIVATE = PRIVATE | {"PhilipsFrameSequence": (0x2005140F, "SQ")}
 _CREATORS = {
     "SiemensMosaicCount": "SIEMENS MR HEADER",
@@ -97,22 +103,39 @@ def save(path: Path, elements: Elements, pixels: NDArray[Any], bits: int = 16) -
 
 
 def _dataset(elements: Mapping[str, Any]) -> Dataset:
-    dataset = Dataset()
+    found: list[Any] = []
     for name, value in elements.items():
         if value is None:
             continue
         tag, vr = _PRIVATE.get(name) or _public(name)
         if vr == "SQ":
-            value = [_dataset(item) for item in value]
-        elif vr == "DS" and not isinstance(value, str):
-            value = [format_number_as_ds(round(float(item), 9)) for item in np.ravel(value)]
-        # The patient's own details are copied as they are, faults and all.
-        dataset.add(DataElement(tag, vr, value, validation_mode=config.IGNORE))
+            found.append(DataElement(tag, vr, [_dataset(item) for item in value]))
+        elif isinstance(value, bytes):
+            found.append(DataElement(tag, vr, value))
+        else:
+            found.append(_encoded(tag, vr, tuple(value) if isinstance(value, list) else value))
         if name in _CREATORS:
-            dataset.add_new((tag >> 16, tag >> 8 & 0xFF), "LO", _CREATORS[name])
+            found.append(_encoded(tag & 0xFFFF0000 | tag >> 8 & 0xFF, "LO", _CREATORS[name]))
+    dataset = Dataset({element.tag: element for element in found}, parent_encoding=_CHARACTERS)
+    dataset.set_original_encoding(False, True, _CHARACTERS)
     return dataset
 
 
+@lru_cache(maxsize=1024)
+def _encoded(tag: int, vr: str, value: Any) -> Any:
+    """Most tags are the same in every file, and encoding is most of the cost of writing one."""
+    if vr == "DS" and not isinstance(value, str):
+        value = [format_number_as_ds(round(float(item), 9)) for item in np.ravel(value)]
+    value = list(value) if isinstance(value, tuple) else value
+    buffer = DicomBytesIO()
+    buffer.is_little_endian, buffer.is_implicit_VR = True, False
+    # The patient's own details are copied as they are, faults and all.
+    element = DataElement(tag, vr, value, validation_mode=config.IGNORE)
+    write_data_element(buffer, element, _CHARACTERS)
+    return next(data_element_generator(BytesIO(buffer.getvalue()), False, True))
+
+
+@cache
 def _public(keyword: str) -> tuple[int, str]:
     tag = tag_for_keyword(keyword)
     assert tag is not None, keyword

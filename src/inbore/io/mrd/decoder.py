@@ -6,9 +6,18 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from inbore.io.assembly.image import DAY, Acquisition, Image, Meaning, Pixels, Plane, Vector
+from inbore.io.assembly.image import (
+    DAY,
+    Acquisition,
+    Image,
+    Meaning,
+    Pixels,
+    Plane,
+    Vector,
+    seconds,
+)
 from inbore.io.headers import vendor_of
-from inbore.io.labels import Part, derivation
+from inbore.io.labels import PROCESSED, Part, derivation
 from inbore.io.text import identifying_words, masked
 
 _PARTS: dict[int, Part] = {1: "mag", 2: "phase", 3: "real", 4: "imag", 5: "complex"}
@@ -42,7 +51,7 @@ class MrdDecoder:
         description = " ".join(meta.get("SeriesDescription", []))
         derived = derivation(part, tuple(meta.get("ImageType", ())), description, "")
         if "Quantitative" in meta.get("DataRole", ()) and part == "mag":
-            derived = "a derived map"
+            derived = PROCESSED
         slope, intercept = _number(meta, "RescaleSlope"), _number(meta, "RescaleIntercept")
         meaning = Meaning(part, slope or 1.0, intercept or 0.0, None, derived)
 
@@ -62,10 +71,10 @@ class MrdDecoder:
                 meaning,
                 plane,
                 position,
-                echo_time=round(milliseconds / 1000, 7) if milliseconds else None,
+                echo_time=seconds(milliseconds),
                 echo_number=contrast + 1,
                 coil=str(channel + 1) if channels > 1 else "",
-                repetition=int(header["repetition"]),
+                repetition=int(header["repetition"]) + 1,
                 time_of_day=time,
                 instance=int(header["image_index"]),
             )

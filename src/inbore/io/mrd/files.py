@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from inbore.errors import InboreError, InputError
 from inbore.io.assembly.image import Image
-from inbore.io.assembly.pairing import group_images, scan_of
+from inbore.io.assembly.pairing import group_images
+from inbore.io.assembly.scans import scan_of
 from inbore.io.inputs import File
 from inbore.io.limits import check_size
 from inbore.io.mrd.decoder import MrdDecoder
@@ -33,6 +34,10 @@ class _MrdPixels:
     shape: tuple[int, ...]
     read: Callable[[], NDArray[Any]]
     is_whole: bool = True
+
+    @property
+    def whole_planes(self) -> int:
+        return math.prod(self.shape[:-2]) * self.is_whole
 
     @property
     def name(self) -> str:
@@ -55,7 +60,7 @@ def mrd_scans(paths: list[str]) -> list[Scan]:
         try:
             scans += [scan_of(group, name) for group in group_images(_images(path))]
         except InputError as error:
-            scans.append(unreadable(name, "MRD", error, is_stray=not name.lower().endswith(".mrd")))
+            scans.append(unreadable(name, "MRD", error, is_stray=True))
     return scans
 
 

@@ -1,6 +1,7 @@
 """A series as BIDS-named NIfTI with sidecars."""
 
 import json
+import re
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
@@ -42,10 +43,10 @@ def write_series(series: Series, folder: Path, name: str, suffix: str = "") -> N
             _write_part(folder / f"{stem}_part-phase{suffix}", phase, series.affine, sidecar)
 
 
-def series_patterns(name: str) -> list[str]:
-    """Globs for all that `write_series` may write."""
-    entities = ("", "_echo-*", "_coil-*")
-    return [f"{name}{some}_part-*.{kind}" for kind in ("nii.gz", "json") for some in entities]
+def series_files(name: str, *suffixes: str) -> re.Pattern[str]:
+    """All that `write_series` may write."""
+    parts = r"(_echo-\d+)?(_coil-\d+)?_part-(mag|phase)"
+    return re.compile(rf"{re.escape(name)}{parts}({'|'.join(suffixes)})\.(nii\.gz|json)")
 
 
 def _write_part(stem: Path, values: Reals, affine: Reals | None, keys: Mapping[str, Any]) -> None:

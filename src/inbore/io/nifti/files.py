@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from inbore.arrays import Mask, Reals
 from inbore.errors import InboreError, InputError, RegionError
 from inbore.io.inputs import PathLike
-from inbore.io.limits import check_size
+from inbore.io.limits import SAME_PLACE, check_size
 from inbore.series import Series
 
 _UNREADABLE = (
@@ -31,8 +31,6 @@ _UNREADABLE = (
     HeaderDataError,
 )
 _MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
-_SAME_PLACE = 0.05
-"""Voxels."""
 _MOST_DEFLATION = 1032
 
 
@@ -87,7 +85,7 @@ def same_grid(shape: tuple[int, ...], affine: Reals, other: Reals) -> bool:
     """Whether two affines put the corners of an image of `shape` in the same places."""
     corners = np.indices((2, 2, 2)).reshape(3, -1) * (np.array((*shape, 1, 1)[:3])[:, None] - 1)
     moved = (affine - other)[:3] @ np.vstack([corners, np.ones(8)])
-    return bool(np.abs(moved).max() <= _SAME_PLACE * np.linalg.norm(affine[:3, :3], axis=0).min())
+    return bool(np.abs(moved).max() <= SAME_PLACE * np.linalg.norm(affine[:3, :3], axis=0).min())
 
 
 def read_volume(path: PathLike, series: Series) -> Reals:

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,12 @@ from inbore.io.parts import is_signed
 from inbore.io.sidecar import load_sidecars
 from inbore.io.volumes import image_type
 
-# Digits that follow a BIDS key tell scans apart. Others may be a series' number.
-_LOOSE_NUMBER = re.compile(r"((?:sub|ses|run|acq|task|rec)-[a-z0-9]+)|\d+", re.IGNORECASE)
-
 
 @dataclass(frozen=True)
 class ScanFile(NamedFile):
     part: Part
+    is_given: bool = False
+    """Whether the user said which part it is."""
 
     @cached_property
     def hints(self) -> dict[str, Any]:
@@ -34,11 +34,16 @@ class ScanFile(NamedFile):
         return {}
 
 
-def scan_file(path: Path, part: Part | None = None) -> ScanFile:
-    """`part` is the user's word for it."""
-    name = named(path)
-    file = ScanFile(path, name.scan, part or name.part or "mag", name.echo, name.coil)
-    if part or name.part:
+def _scan_file(path: Path, scans_with_parts: Container[tuple[Path, str]]) -> ScanFile:
+    name, bare = named(path), named(path, names_a_part=False)
+    file = ScanFile(path, name.scan, name.part or "mag", name.echo, name.coil)
+    # A protocol may be called MRT_Phase. Then its magnitude's sidecar or its partner's name tells.
+    if name.part and (
+        (path.parent, bare.scan) in scans_with_parts
+        or (name.stem[-1].isdigit() and name.part != "mag" == part_of(image_type(file.hints)))
+    ):
+        return ScanFile(path, bare.scan, "mag", bare.echo, bare.coil)
+    if name.part:
         return file
     with suppress(InputError):
         image = NiftiFile(path)
@@ -55,7 +60,9 @@ def scan_file(path: Path, part: Part | None = None) -> ScanFile:
 
 def group_files(paths: Iterable[str]) -> list[list[ScanFile]]:
     by_name: dict[object, list[ScanFile]] = defaultdict(list)
-    for file in (scan_file(Path(path)) for path in paths):
+    names = [named(Path(path)) for path in paths]
+    with_parts = {(name.path.parent, name.scan) for name in names if name.part}
+    for file in (_scan_file(name.path, with_parts) for name in names):
         by_name[file.path.parent, file.scan, file.part == "complex"].append(file)
     scans = _with_split_echoes_joined(by_name.values())
     for lone, partner in (("phase", "mag"), ("imag", "real")):
@@ -76,29 +83,39 @@ def _with_split_echoes_joined(scans: Iterable[list[ScanFile]]) -> list[list[Scan
     """Siemens' interoperability export numbers the echoes of series N as N001, N002 and so on."""
     joined: dict[object, list[ScanFile]] = {}
     for scan in scans:
-        file, number = scan[0], _series_number(scan[0])
-        split = number is not None and "MFSPLIT" in image_type(file.hints)
-        key = (file.path.parent, file.part, (number or 0) // 1000) if split else id(scan)
-        numbered = [replace(each, echo=(number or 0) % 1000) for each in scan] if split else scan
+        file = scan[0]
+        series, echo = divmod(_series_number(file) or 0, 1000)
+        split = series and "MFSPLIT" in image_type(file.hints)
+        own = file.path.parent, file.part, series, str(file.hints.get("ProtocolName"))
+        key = own if split else id(scan)
+        numbered = [replace(each, echo=echo) for each in scan] if split else scan
         joined.setdefault(key, []).extend(numbered)
     return list(joined.values())
 
 
 def _partner(file: ScanFile, candidates: list[list[ScanFile]]) -> list[ScanFile] | None:
-    """The nearest series of the same acquisition; else the only one named alike."""
+    """The nearest series of the same acquisition; else the only one that its name follows."""
     distances = [(_distance(file, scan[0]), scan) for scan in candidates]
     related = [(distance, scan) for distance, scan in distances if distance is not None]
     if related:
         return min(related, key=lambda pair: pair[0])[1]
-    pattern = _LOOSE_NUMBER.sub(r"\1", file.scan)
-    alike = [
-        scan
-        for scan in candidates
-        if scan[0].path.parent == file.path.parent
-        and _LOOSE_NUMBER.sub(r"\1", scan[0].scan) == pattern
-        and None in (_series_number(file), _series_number(scan[0]))
-    ]
+    alike = [scan for scan in candidates if _follows_by_name(file, scan[0])]
     return alike[0] if len(alike) == 1 else None
+
+
+def _follows_by_name(file: ScanFile, other: ScanFile) -> bool:
+    """As dcm2niix names series N and N + 1, if the sidecars have nothing to say."""
+    if not file.stem.endswith("_ph") or file.path.parent != other.path.parent:
+        return False
+    if any("AcquisitionTime" in each.hints or _series_number(each) for each in (file, other)):
+        return False
+    words, others = (re.split(r"((?<=_)\d+|^\d+)", each.scan) for each in (file, other))
+    differing = [(a, b) for a, b in zip_longest(words, others, fillvalue="") if a != b]
+    return (
+        len(differing) == 1
+        and "".join(differing[0]).isdigit()
+        and (int(differing[0][0] or 0) == int(differing[0][1] or 0) + 1)
+    )
 
 
 def _distance(file: ScanFile, other: ScanFile) -> float | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from itertools import pairwise, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +12,31 @@ from inbore.errors import InputError
 from inbore.io.headers import UNKNOWN, Found, Headers, vendor_of
 from inbore.io.labels import (
     DIFFERENCE,
+    MARKED_DERIVED,
     PART_NAMES,
+    PROCESSED,
     Part,
     is_echo_difference,
     is_localiser,
+    late_first_echo,
     not_raw,
     parts_to_read,
+    skipped_echo,
 )
-from inbore.io.names import natural_order
+from inbore.io.names import named, natural_order
 from inbore.io.nifti.files import NiftiFile
-from inbore.io.nifti.pairing import ScanFile, group_files, scan_file
+from inbore.io.nifti.pairing import ScanFile, group_files
 from inbore.io.overrides import Overrides
 from inbore.io.parts import WORTH_THREADS, allocate, slot
 from inbore.io.scan import Outline, Scan, Source, finish
 from inbore.io.sidecar import load_sidecars
+from inbore.io.text import identifying_words, masked
 from inbore.io.volumes import (
     copy_into,
     derivation_of,
     image_type,
     joiner_for,
+    listed,
     sequence,
     series_shape,
 )
@@ -46,15 +52,24 @@ def nifti_scans(paths: Iterable[str]) -> list[Scan]:
 
 
 def nifti_pair(magnitude: str, phase: str) -> Scan:
-    files = [scan_file(Path(magnitude), "mag"), scan_file(Path(phase), "phase")]
-    return _scan([ScanFile(file.path, file.scan, file.part, 0, "") for file in files])
+    parts: dict[Part, str] = {"mag": magnitude, "phase": phase}
+    names = {part: named(Path(path)) for part, path in parts.items()}
+    return _scan(
+        [ScanFile(name.path, name.scan, part, 0, "", True) for part, name in names.items()]
+    )
 
 
 def _scan(files: list[ScanFile]) -> Scan:
     numbers = sorted({str(f.hints["SeriesNumber"]) for f in files if "SeriesNumber" in f.hints})
     first = min(files, key=lambda file: file.part)
     name = first.scan or first.path.parent.name
-    return Scan(name, "NIfTI", "", partial(_outline, files), partial(_load, files), numbers)
+    outline, load = partial(_outline, files), partial(_load, files)
+    return Scan(_masked(name, first), "NIfTI", "", outline, load, [name, *numbers])
+
+
+def _masked(text: str, file: ScanFile) -> str:
+    details = (str(file.hints.get(key, "")) for key in ("PatientName", "PatientID"))
+    return masked(text, identifying_words(*details))
 
 
 def _outline(files: list[ScanFile]) -> Outline:
@@ -67,28 +82,34 @@ def _outline(files: list[ScanFile]) -> Outline:
         aside = "a localiser"
     elif not has_phase:
         aside = derivation_of(first.part, first.stem, keys) or (None if keys else "a mask or a map")
-    listed = max(np.size(keys.get(key, 0)) for key in ("EchoTime", "SpectralBinOffsets"))
-    return Outline(has_phase, max(listed, len({file.echo for file in files})), keys, aside)
+    echoes = max(listed(keys.get(key)) for key in ("EchoTime", "SpectralBinOffsets"))
+    return Outline(has_phase, max(echoes, len({file.echo for file in files})), keys, aside)
 
 
 def _raw(files: Sequence[ScanFile]) -> tuple[list[ScanFile], str | None]:
-    """Less any derived phase; and what that was."""
-    phases = [file for file in files if file.part != "mag"]
-    magnitudes = [file for file in files if file.part == "mag"]
-    what = next(filter(None, (derivation_of(f.part, f.stem, f.hints) for f in phases)), None)
-    if not what and phases and {file.part for file in phases} == {"phase"}:
-        keys = phases[0].hints
+    """Less any derived phase and maps; and what one of those was."""
+    derived = {file: what for file in files if (what := _derivation(file))}
+    raw = [file for file in files if file not in derived]
+    phases = [file for file in raw if file.part == "phase"]
+    if phases:
+        keys, magnitudes = phases[0].hints, [file for file in raw if file.part == "mag"]
         echoes = (sorted({file.echo for file in part}) for part in (magnitudes, phases))
         if is_echo_difference(vendor_of(keys.get("Manufacturer")), sequence(keys), *echoes):
-            what = DIFFERENCE
-    return (magnitudes if what else list(files)), what
+            return magnitudes, DIFFERENCE
+    return raw, next(iter(derived.values()), None)
+
+
+def _derivation(file: ScanFile) -> str | None:
+    what = derivation_of(file.part, file.stem, file.hints)
+    tolerated = (MARKED_DERIVED, PROCESSED) if file.part == "mag" or file.is_given else ()
+    return None if what in tolerated else what
 
 
 def _load(files: Sequence[ScanFile], overrides: Overrides) -> Series:
     sidecars = {str(file.path): load_sidecars(file.sidecars) for file in files}
     raw, derived = _raw(files)
     if derived and not raw:
-        raise InputError(f"{files[0].path} is {derived}, not raw phase. Give a scan's own images.")
+        raise InputError(f"{files[0].path} is {derived}. Give a scan's own images.")
     parts, table = _tabulated(raw)
     headers = Headers("sidecar", {str(f.path): sidecars[str(f.path)] for f in table.values()})
     images = {place: NiftiFile(file.path) for place, file in table.items()}
@@ -112,17 +133,19 @@ def _load(files: Sequence[ScanFile], overrides: Overrides) -> Series:
     parallel_map(copy, list(images), data.size >= WORTH_THREADS)
     why_no_phase = None
     if parts == ("mag",):
-        why_no_phase = not_raw(derived) if derived else _no_phase_file(first.path)
+        why_no_phase = not_raw(derived) if derived else _no_phase_file(raw[0])
     last = sidecars[str(table[0, 0, parts[-1]].path)]
+    notes = [f"Left out a file that is {derived}."] if derived else []
+    notes += late_first_echo(_numbered_echoes(raw)) if echoes > 1 else []
     return finish(
         data,
         joiner_for(parts, str(first.path), last, overrides.phase_scale, why_no_phase),
         headers,
         overrides,
         Source(tuple(sidecars)),
-        echo_times=partial(_echo_times, table, echoes, sidecars),
+        echo_times=partial(_echo_times, table, echoes, sidecars, data.shape[4]),
         affine=_affine(first),
-        notes=[f"Left out the phase, which is {derived}."] if derived else [],
+        notes=notes,
     )
 
 
@@ -147,13 +170,14 @@ def _tabulated(files: Sequence[ScanFile]) -> tuple[tuple[Part, ...], Table]:
             nearest = max(found, key=lambda other: (other[0] == place[0], other[1] == place[1]))
             raise _lacks_partner(found[nearest], f"its partner, the {PART_NAMES[place[2]]}")
         table[place] = found[place]
-    for index, (before, after) in enumerate(pairwise(echoes)):
-        if before and after > before + 1:
-            raise InputError(
-                f"Echo {before + 1} is missing after {table[index, 0, parts[0]].path}. Give the "
-                "files of every echo."
-            )
+    if message := skipped_echo(_numbered_echoes(files)):
+        raise InputError(message)
     return parts, table
+
+
+def _numbered_echoes(files: Iterable[ScanFile]) -> dict[int, str]:
+    """dcm2niix may leave the first echo's name bare."""
+    return {file.echo or 1: _masked(str(file.path), file) for file in files}
 
 
 def _lacks_partner(file: ScanFile, partner: str) -> InputError:
@@ -201,11 +225,13 @@ def _axes(
     for keys in headers.by_file.values():
         lists += [keys.get("EchoTime"), keys.get("SpectralBinOffsets")]
     volumes = (*first.shape, 1, 1, 1)[3]
-    listed = any(np.size(v) == volumes and len(set(map(str, np.ravel(v)))) > 1 for v in lists)
-    return ["x", "y", "z", "echo" if listed and echoes == 1 else "time"]
+    are_echoes = volumes > 1 and volumes in map(listed, lists)
+    return ["x", "y", "z", "echo" if are_echoes and echoes == 1 else "time"]
 
 
-def _echo_times(table: Table, echoes: int, sidecars: Mapping[str, Mapping[str, Any]]) -> Found:
+def _echo_times(
+    table: Table, echoes: int, sidecars: Mapping[str, Mapping[str, Any]], count: int
+) -> Found:
     times: list[float] = []
     for echo in range(echoes):
         files = [str(file.path) for place, file in table.items() if place[0] == echo]
@@ -213,6 +239,8 @@ def _echo_times(table: Table, echoes: int, sidecars: Mapping[str, Mapping[str, A
         if not stated:
             return UNKNOWN
         times += stated[:1] if len(set(stated)) == 1 else stated
+    if len(times) == 1 and any("SpectralBinOffsets" in keys for keys in sidecars.values()):
+        return times * count, "sidecar: EchoTime"
     # Some of GE's sequences write the first echo's time on all of them.
     return (times, "sidecar: EchoTime") if len(set(times)) == len(times) else UNKNOWN
 
@@ -224,8 +252,8 @@ def _affine(image: NiftiFile) -> Found:
     return (image.affine, "NIfTI header: voxel size only") if sized else UNKNOWN
 
 
-def _no_phase_file(magnitude: Path) -> str:
+def _no_phase_file(file: ScanFile) -> str:
     return (
-        f"{magnitude.name} is magnitude only. Export the phase too, and name the pair as "
-        "scan_part-mag and scan_part-phase, or give --magnitude and --phase."
+        f"{_masked(file.path.name, file)} is magnitude only. Export the phase too, and name the "
+        "pair as scan_part-mag and scan_part-phase, or give --magnitude and --phase."
     )

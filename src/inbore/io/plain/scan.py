@@ -1,5 +1,6 @@
 """The variables of MATLAB or NumPy files, into a series."""
 
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -8,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from inbore.errors import InboreError, InputError
@@ -20,9 +20,9 @@ from inbore.io.overrides import Overrides
 from inbore.io.parts import allocate, slot
 from inbore.io.plain.matlab import load_matlab
 from inbore.io.plain.numpy_files import load_numpy
-from inbore.io.scan import Outline, Scan, Source, finish
+from inbore.io.scan import UNREADABLE, Outline, Scan, Source, finish
 from inbore.io.sidecar import load_sidecars
-from inbore.io.volumes import copy_into, derivation_of, joiner_for, series_shape
+from inbore.io.volumes import copy_into, derivation_of, joiner_for, listed, series_shape
 from inbore.series import Series, axis_names
 
 Variables = dict[str, NDArray[Any]]
@@ -44,6 +44,14 @@ _KEYS = {
     "affine": "Affine",
 }
 _USUAL_NAMES = ("images", "data", "img", "image")
+_PLAIN_NAMES = {
+    "complex": _USUAL_NAMES,
+    "mag": ("mag", "magnitude", *_USUAL_NAMES),
+    "phase": ("phase", "ph", "pha"),
+    "real": ("real",),
+    "imag": ("imag", "imaginary"),
+}
+_K_SPACE = re.compile("ksp|k_sp|kdata", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,8 @@ class _Contents:
     images: dict[Part, NDArray[Any]]
     headers: Headers
     is_fat_water_struct: bool
+    names: str
+    """Of the files and variables, which may say that they are derived."""
 
 
 def plain_scans(paths: Iterable[str]) -> list[Scan]:
@@ -78,10 +88,10 @@ def _outline(files: Files) -> Outline:
     try:
         contents = _contents(files, None)
     except InputError:
-        return Outline(False, 0, {}, "not a scan that can be read as it is")
+        return Outline(False, 0, {}, UNREADABLE)
     protocol, has_phase = contents.headers.protocol, set(contents.images) != {"mag"}
     aside = None if has_phase or protocol else "a mask or a map"
-    return Outline(has_phase, np.size(protocol.get("EchoTime", 0)), protocol, aside)
+    return Outline(has_phase, listed(protocol.get("EchoTime")), protocol, aside)
 
 
 def _load(files: Files, overrides: Overrides) -> Series:
@@ -101,7 +111,7 @@ def _load(files: Files, overrides: Overrides) -> Series:
         why_no_phase = (
             f"{path} is magnitude only. Save it complex, or give --magnitude and --phase."
         )
-    elif derived := derivation_of(parts[-1], " ".join(f.stem for f in files.values()), protocol):
+    elif derived := derivation_of(parts[-1], contents.names, protocol):
         why_no_phase = not_raw(derived)
     return finish(
         data,
@@ -116,19 +126,24 @@ def _load(files: Files, overrides: Overrides) -> Series:
 
 def _contents(files: Files, variable: str | None) -> _Contents:
     images: dict[Part, NDArray[Any]] = {}
-    by_file, is_struct = {}, False
+    by_file, is_struct, names = {}, False, []
     for part, file in files.items():
         variables = _variables(file.path)
         chosen = _chosen(variables, part if len(files) > 1 else None, variable, file.path)
         images |= {part: variables[name] for part, name in chosen.items()}
         name = next(iter(chosen.values()))
         by_file[str(file.path)] = _keys(variables, name) | load_sidecars(file.sidecars)
-        is_struct |= _field(name) == "images" and file.path.suffix.lower() == ".mat"
+        is_struct |= _field(name) == "images" and "precessionisclockwise" in map(_field, variables)
+        is_struct |= name == "imDataParams.images"
+        names += [file.stem, *chosen.values()]
     parts = parts_to_read(images)
     if parts is None or (parts == ("mag",) and set(files) - {None, "mag"} and len(files) == 1):
         raise InputError(f"{next(iter(by_file))} lacks its partner. Give --magnitude and --phase.")
     return _Contents(
-        {part: images[part] for part in parts}, Headers("variables", by_file), is_struct
+        {part: images[part] for part in parts},
+        Headers("variables", by_file),
+        is_struct,
+        " ".join(names),
     )
 
 
@@ -153,27 +168,25 @@ def _chosen(
         name
         for name, value in variables.items()
         if value.dtype.kind in "iufc" and value.ndim >= 2 and value.size > max(value.shape)
-        if value.size and _field(name) not in _KEYS
+        if _field(name) not in _KEYS
     ]
-    if wanted is not None:
-        candidates = [name for name in images if wanted in (name, *name.split("."))]
-    else:
-        candidates = images
-    complexes = [name for name in candidates if variables[name].dtype.kind == "c"]
-    by_part = {found: name for name in candidates if (found := part_named_in(name))}
-    if part in by_part:
-        return {part: by_part[part]}
-    if not complexes and len(by_part) > 1:
-        return by_part
-    candidates = complexes or candidates
-    if len(candidates) > 1:
-        candidates = [name for name in candidates if _field(name) in _USUAL_NAMES] or candidates
-    if len(candidates) != 1:
+    asked = re.findall(r"[\w.]+", wanted or "")
+    candidates = [name for name in images if not asked or {name, *name.split(".")} & set(asked)]
+    candidates = [name for name in candidates if asked or not _K_SPACE.search(name)]
+    by_part: dict[Part, list[str]] = defaultdict(list)
+    for name in candidates:
+        is_complex = variables[name].dtype.kind == "c"
+        by_part["complex" if is_complex else part_named_in(name) or part or "mag"].append(name)
+    # Of several for one part, only a plain name can be meant: phase, and not ref_phase.
+    for own, names in by_part.items():
+        by_part[own] = [name for name in names if _field(name) in _PLAIN_NAMES[own]] or names
+    parts = (part,) if part else parts_to_read(by_part) or tuple(by_part)
+    if not parts or any(len(by_part[own]) != 1 for own in parts):
         raise InputError(
             f"Cannot tell which variable in {path} is the scan. Its images are: "
-            f"{', '.join(images) or 'none'}. Name one with --variable."
+            f"{', '.join(images) or 'none'}. Name it, or its two parts, with --variable."
         )
-    return {"complex" if complexes else part or "mag": candidates[0]}
+    return {own: by_part[own][0] for own in parts}
 
 
 def _keys(variables: Variables, image: str) -> dict[str, Any]:
@@ -194,7 +207,7 @@ def _axes(
     protocol = contents.headers.protocol
     if stated := overrides.axes or protocol.get("Axes"):
         return axis_names(stated, shape)
-    echoes = int(np.size(protocol.get("EchoTime", [])))
+    echoes = listed(protocol["EchoTime"]) if "EchoTime" in protocol else overrides.echo_count
     if len(shape) == 2 or (contents.is_fat_water_struct and (len(shape) == 5 or echoes == 1)):
         return ["x", "y", "z", "coil", "echo"]
     # A squeezed struct has lost its coil axis first, since few have more than one coil.

@@ -37,7 +37,7 @@ def mosaic(frames: Frames, shape: Sequence[int]) -> Iterator[Stored]:
         csa = {"NumberOfImagesInMosaic": ("US", [depth]), "SliceNormalVector": ("FD", [*normal])}
         own = {
             "ImageType": [*elements["ImageType"], "MOSAIC"],
-            "ImagePositionPatient": first - margins @ axes,
+            "ImagePositionPatient": (first - margins @ axes).tolist(),
             "InstanceNumber": elements["AcquisitionNumber"],
             "SiemensMosaicCount": depth,
             "SiemensCsaHeader": _csa_header({**csa}),

@@ -1,0 +1,79 @@
+"""Images sorted into frames, and those frames as a series. Batch and live share all of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inbore.arrays import Integers
+from inbore.errors import InputError
+from inbore.io.assembly.filling import filled
+from inbore.io.assembly.image import Image
+from inbore.io.assembly.layout import Layout, numbered_as_echoes
+from inbore.io.assembly.selection import Selection, select
+from inbore.io.assembly.timeline import Timeline, sort_in_time
+from inbore.io.headers import Headers
+from inbore.io.labels import skipped_echo
+from inbore.io.overrides import Overrides
+from inbore.io.parts import Joiner
+from inbore.io.scan import Source, finish
+from inbore.series import Series
+
+
+@dataclass(frozen=True)
+class Frames:
+    selection: Selection
+    layout: Layout
+    timeline: Timeline
+    overrides: Overrides
+
+    @classmethod
+    def of(cls, images: Sequence[Image], overrides: Overrides) -> "Frames":
+        selection = select(images)
+        chosen = numbered_as_echoes(selection.images, overrides.echo_count)
+        layout = Layout.of(chosen, selection.parts)
+        return cls(selection, layout, sort_in_time(chosen, layout, overrides.is_timed), overrides)
+
+    @property
+    def complete(self) -> list[bool]:
+        return [
+            len(frame) == self.layout.size and all(image.is_whole for image in frame)
+            for frame in self.timeline.frames
+        ]
+
+    def joiner(self) -> Joiner:
+        magnitude, phase = (
+            end(self.timeline.frames[0], key=self.layout.place) for end in (min, max)
+        )
+        return Joiner(
+            self.layout.parts,
+            magnitude.file,
+            phase.acquisition.description,
+            phase.acquisition.vendor,
+            phase.meaning.scale,
+            self.overrides.phase_scale,
+            self.selection.why_no_phase,
+        )
+
+    def series(
+        self, indices: Sequence[int], numbers: Integers, joiner: Joiner, notes: Sequence[str]
+    ) -> Series:
+        """Of some complete frames. `numbers` counts them from the scan's first."""
+        layout, timeline = self.layout, self.timeline
+        if message := skipped_echo(layout.numbered_echoes()):
+            raise InputError(message)
+        affine = layout.stack.affine()
+        first = min(timeline.frames[0], key=layout.place)
+        kind = f"{first.acquisition.format} header"
+        files = dict.fromkeys(filter(None, (image.pixels.path for image in self.selection.images)))
+        times = None if timeline.times is None else timeline.times[list(indices)]
+        return finish(
+            filled([timeline.frames[index] for index in indices], layout),
+            joiner,
+            Headers(kind, {first.file: first.acquisition.protocol}),
+            self.overrides,
+            Source(tuple(files), first.acquisition.study, first.time_of_day),
+            echo_times=layout.echo_times,
+            frame_times=(times, f"{kind}: {timeline.clock}"),
+            frame_numbers=numbers,
+            affine=(affine, kind),
+            notes=notes,
+        )
