@@ -1,4 +1,4 @@
-from . import errors, io, physics, simulate, thermometry
+from . import errors, fatwater, io, physics, simulate, thermometry
 from .errors import InboreError
 from .io import read, read_mask
 from .output import write
@@ -11,6 +11,7 @@ __all__ = [
     "VoxelBall",
     "WorldBall",
     "errors",
+    "fatwater",
     "io",
     "physics",
     "read",

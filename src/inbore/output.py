@@ -2,54 +2,69 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
 
 from inbore.errors import InputError
+from inbore.fatwater import FatWater
+from inbore.fatwater.result import UNITS
 from inbore.io import source_files, write_nifti
-from inbore.io.folder import staged
+from inbore.io.folder import Name, staged
 from inbore.io.inputs import PathLike
-from inbore.report import thermometry as figures
-from inbore.report.overlay import Overlay
-from inbore.report.page import png, thermometry_page
-from inbore.report.tables import curves_csv, summary
+from inbore.io.quantities import QUANTITIES
+from inbore.numerics.threads import parallel_map
+from inbore.report.page import fatwater_files, thermometry_files
 from inbore.thermometry import Thermometry
 
-THERMOMETRY_FILES = (
-    "temperature_change.nii.gz",
-    "anatomy.nii.gz",
-    re.compile(r"dicom/temperature_change_\d{6}\.dcm"),
-    "curves.csv",
-    "overview.png",
-    "report.html",
-    "summary.json",
-)
+
+def _names(maps: Iterable[str], *others: str) -> tuple[Name, ...]:
+    return (
+        *(f"{name}.nii.gz" for name in maps),
+        *(re.compile(rf"dicom/{name}_\d{{6}}\.dcm") for name in maps if name in QUANTITIES),
+        *others,
+        "overview.png",
+        "report.html",
+        "summary.json",
+    )
+
+
+THERMOMETRY_FILES = _names(("temperature_change", "anatomy"), "curves.csv")
+FATWATER_FILES = _names(UNITS)
 
 
 def write(
-    result: Thermometry, folder: PathLike, *, overwrite: bool = False, dicom: bool = False
+    result: Thermometry | FatWater,
+    folder: PathLike,
+    *,
+    overwrite: bool = False,
+    dicom: bool = False,
 ) -> Path:
     """Write the files that the command writes, all or none, and return the report's path.
 
     An earlier result is replaced only with `overwrite`. Other files in the folder are left alone.
     With `dicom`, the maps of a scan read from DICOM are also written as DICOM, in its study.
     """
-    if not isinstance(result, Thermometry):
+    if not isinstance(result, Thermometry | FatWater):
         raise InputError(f"write takes a result and then a folder, not {type(result).__name__}.")
-    with staged(folder, THERMOMETRY_FILES, overwrite, inputs=source_files(result.source)) as stage:
+    names = FATWATER_FILES if isinstance(result, FatWater) else THERMOMETRY_FILES
+    with staged(folder, names, overwrite, inputs=source_files(result.source)) as stage:
+        maps: dict[str, NDArray[Any]]
+        if isinstance(result, FatWater):
+            maps, (summary, files) = result.maps, fatwater_files(result)
+        else:
+            maps = {"temperature_change": result.temperature_change, "anatomy": result.magnitude}
+            summary, files = thermometry_files(result)
         if dicom:
-            from inbore.io.dicom.maps import TEMPERATURE_CHANGE, write_map
+            from inbore.io.dicom.maps import write_map
 
-            maps = result.temperature_change, result.affine, result.frame_times
-            write_map(stage / "dicom", TEMPERATURE_CHANGE, *maps, result.source)
-        write_nifti(stage / "temperature_change.nii.gz", result.temperature_change, result.affine)
-        write_nifti(stage / "anatomy.nii.gz", result.magnitude, result.affine)
-        content, overlay = summary(result), Overlay.of(result)
-        overview = png(figures.overview(overlay))
-        (stage / "overview.png").write_bytes(overview)
-        for name, text in (
-            ("curves.csv", curves_csv(result)),
-            ("report.html", thermometry_page(content, overlay, overview)),
-            ("summary.json", json.dumps(content, indent=2, allow_nan=False) + "\n"),
-        ):
-            (stage / name).write_bytes(text.encode())
+            for name in maps.keys() & QUANTITIES:
+                place = result.affine, result.frame_times, result.source
+                write_map(stage / "dicom", name, maps[name], *place)
+        parallel_map(lambda n: write_nifti(stage / f"{n}.nii.gz", maps[n], result.affine), [*maps])
+        files["summary.json"] = (json.dumps(summary, indent=2, allow_nan=False) + "\n").encode()
+        for name, content in files.items():
+            (stage / name).write_bytes(content)
     return Path(folder) / "report.html"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -92,6 +93,15 @@ def as_mask(region: Region, series: Series, name: str) -> Mask:
             "Check its place and size, or leave it out."
         )
     return mask
+
+
+def described(value: Any) -> Any:
+    """An option, which may be a region, as plain JSON."""
+    if isinstance(value, VoxelBall | WorldBall):
+        return str(value)
+    if np.ndim(value):
+        return f"a mask of {np.count_nonzero(np.greater(value, 0))} voxels"
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _check_ball(centre: Sequence[float], radius: float, lengths: Sequence[int], form: str) -> None:

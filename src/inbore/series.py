@@ -17,6 +17,13 @@ AXES = ("x", "y", "z", "time", "echo", "coil")
 SHORTEST_ECHO_TIME, LONGEST_ECHO_TIME = 1e-4, 0.5
 STRONGEST_FIELD = 30.0
 
+_UNITS = {
+    "echo_times": "s",
+    "field_strength": "T",
+    "phase_sign": "",
+    "frame_times": "s",
+    "affine": "RAS mm",
+}
 _REMEDIES = {
     "echo_times": "The echo time is unknown. Give --te-ms (Python: echo_times=[...], in seconds), "
     "or EchoTime in the sidecar.",
@@ -150,6 +157,13 @@ class Series:
 
     def frames(self) -> Iterator[Series]:
         return map(self.frame, range(self.frame_count))
+
+    def parameter(self, name: str) -> Parameter:
+        """One of the times, the field strength, the sign or the affine, as plain values."""
+        value = np.asarray(getattr(self, name)).tolist()
+        return Parameter(
+            value, _UNITS[name], "" if value is None else self.origins.get(name, "caller")
+        )
 
     def require(self, *names: str) -> None:
         """Refuse a series that lacks phase or any of the fields named, listing all it lacks."""

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from inbore.cli import convert, demo, info, simulate, thermometry
+from inbore.cli import convert, demo, fatwater, info, simulate, thermometry
 from inbore.errors import InboreError
 from inbore.io.text import printable
 
@@ -17,6 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(thermometry.thermometry)
+app.command()(fatwater.fatwater)
 app.command()(info.info)
 app.command()(convert.convert)
 app.command()(demo.demo)

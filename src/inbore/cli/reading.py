@@ -5,12 +5,16 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+import inbore
 from inbore.cli.shared import numbers
 from inbore.errors import InputError
+
+if TYPE_CHECKING:
+    from inbore.io.jobs import Job
 
 
 # fmt: off
@@ -50,6 +54,16 @@ class Reading:
             keywords["echo_times"] = [time / 1000 for time in numbers(te_ms, "--te-ms")]
         return keywords
 # fmt: on
+
+
+def read_for(job: "Job", reading: Reading, dicom: bool) -> "inbore.Series":
+    """If the maps are wanted as DICOM and cannot be, it says so before any long work."""
+    series = inbore.read(job=job, **reading.keywords())
+    if dicom:
+        from inbore.io.dicom.maps import study_of
+
+        study_of(series.source)
+    return series
 
 
 def reads_scans(command: Callable[..., None]) -> Callable[..., None]:

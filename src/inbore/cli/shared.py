@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from inbore.regions import Region
     from inbore.series import Series
 
+VOXELS, MM = "X,Y[,Z],RADIUS", "R,A,S,RADIUS"
 Output = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Folder to write in.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
 Dicom = Annotated[

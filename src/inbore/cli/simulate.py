@@ -1,7 +1,11 @@
 """`inbore simulate`."""
 
+from __future__ import annotations
+
 import re
-from typing import Annotated, Literal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
@@ -13,25 +17,20 @@ from inbore.io.vendors import Vendor
 
 app = typer.Typer(no_args_is_help=True, help="Write a simulated scan, with its truth.")
 
-_TRUTH = "true_temperature_change.nii.gz"
-_HIFU_FILES: tuple[str | re.Pattern[str], ...] = (
-    _TRUTH,
-    re.compile(r"hifu_\d{7}\.dcm"),
-    *(f"hifu_part-{part}.{kind}" for part in ("mag", "phase") for kind in ("json", "nii.gz")),
-)
+Format = Annotated[
+    Literal["nifti", "dicom"] | None,
+    Option("--format", help="File format. [default: dicom with --vendor, else nifti]"),
+]
+Layout = Annotated[Vendor | None, Option(help="Whose layout of DICOM. [default: siemens]")]
+Seed = Annotated[int, Option(help="Of all that is random.")]
 
 
 @app.command()
 def hifu(
     output: Output,
     overwrite: Overwrite = False,
-    file_format: Annotated[
-        Literal["nifti", "dicom"] | None,
-        Option("--format", help="File format. [default: dicom with --vendor, else nifti]"),
-    ] = None,
-    vendor: Annotated[
-        Vendor | None, Option(help="Whose layout of DICOM. [default: siemens]")
-    ] = None,
+    file_format: Format = None,
+    vendor: Layout = None,
     size: Annotated[int, Option(help="Voxels across the 160 mm field of view.")] = 128,
     slices: Annotated[int, Option(help="Slices, 3 mm apart.")] = 1,
     frames: Annotated[int, Option(help="Time points.")] = 30,
@@ -45,20 +44,13 @@ def hifu(
         int | None,
         Option(help="+1 if heating lowers the phase, else -1. [default: the vendor's, else +1]"),
     ] = None,
-    seed: Annotated[int, Option(help="Of the background phase and the noise.")] = 0,
+    seed: Seed = 0,
 ) -> None:
     """A gel that focused ultrasound heats, and that then cools, while the field drifts."""
-    from inbore.io.folder import staged
-    from inbore.io.headers import VENDOR_SIGNS, vendor_of
+    layout = _layout(file_format, vendor, phase_sign)
 
-    if vendor and file_format == "nifti":
-        raise InputError("--vendor chooses a layout of DICOM. Drop it, or give --format dicom.")
-    layout = vendor or ("siemens" if file_format == "dicom" else None)
-    own_sign = VENDOR_SIGNS.get(vendor_of(layout) or "", 1)
-    if layout and phase_sign not in (None, own_sign):
-        raise InputError(f"DICOM cannot state a phase sign, and {layout}'s is {own_sign:+d}.")
-    with staged(output, _HIFU_FILES, overwrite) as stage:
-        scan = inbore.simulate.hifu(
+    def simulated() -> inbore.simulate.HeatedScan:
+        return inbore.simulate.hifu(
             size=size,
             slices=slices,
             frames=frames,
@@ -68,12 +60,87 @@ def hifu(
             snr=snr,
             echo_time=te_ms / 1000,
             field_strength=field_strength,
-            phase_sign=own_sign if phase_sign is None else phase_sign,
+            phase_sign=1 if phase_sign is None else phase_sign,
             seed=seed,
         )
-        if layout:
-            inbore.io.write_dicom(scan.series, stage, layout, "hifu")
-        else:
-            inbore.io.write_series(scan.series, stage, "hifu")
-        inbore.io.write_nifti(stage / _TRUTH, scan.temperature_change, scan.series.affine)
+
+    _write("hifu", simulated, ["temperature_change"], output, overwrite, layout)
     typer.echo(f"Wrote {frames} frames, and their truth, to {output}")
+
+
+@app.command()
+def csi(
+    output: Output,
+    overwrite: Overwrite = False,
+    file_format: Format = None,
+    vendor: Layout = None,
+    snr: Annotated[
+        float, Option(help="Pure water at an echo time of 0, over the noise of one real channel.")
+    ] = 20.0,
+    radial_shift_ppm: Annotated[float, Option(help="Shift at the image's corners, ppm.")] = 1.7,
+    uniform_shift_ppm: Annotated[float, Option(help="Shift everywhere, ppm.")] = 0.0,
+    water_fraction: Annotated[float, Option(help="Of the mixed discs' protons, 0 to 1.")] = 0.8,
+    water_t1_ms: Annotated[float, Option(help="T1 of water, ms.")] = 500.0,
+    phase_sign: Annotated[
+        int | None,
+        Option(help="+1 if fat's phase falls behind water's. [default: the vendor's, else -1]"),
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """The fat-water paper's phantom: discs of fat, and of fat with water, in water. 16 echoes."""
+    layout = _layout(file_format, vendor, phase_sign)
+
+    def simulated() -> inbore.simulate.Phantom:
+        return inbore.simulate.csi(
+            snr=snr,
+            radial_shift=radial_shift_ppm,
+            uniform_shift=uniform_shift_ppm,
+            water_fraction=water_fraction,
+            water_t1=water_t1_ms / 1000,
+            phase_sign=-1 if phase_sign is None else phase_sign,
+            seed=seed,
+        )
+
+    _write("csi", simulated, ["labels", "fat_fraction", "field_map"], output, overwrite, layout)
+    typer.echo(f"Wrote 16 echoes, and their truth, to {output}")
+
+
+def _layout(
+    file_format: str | None, vendor: Vendor | None, phase_sign: int | None
+) -> Vendor | None:
+    """None for NIfTI."""
+    from inbore.io.headers import VENDOR_SIGNS, vendor_of
+
+    if vendor and file_format == "nifti":
+        raise InputError("--vendor chooses a layout of DICOM. Drop it, or give --format dicom.")
+    layout = vendor or ("siemens" if file_format == "dicom" else None)
+    if layout and phase_sign not in (None, own := VENDOR_SIGNS[vendor_of(layout) or ""]):
+        raise InputError(f"DICOM cannot state a phase sign, and {layout}'s is {own:+d}.")
+    return layout
+
+
+def _write(
+    name: str,
+    simulated: Callable[[], Any],
+    truths: list[str],
+    output: Path,
+    overwrite: bool,
+    layout: Vendor | None,
+) -> None:
+    from inbore.io.folder import Name, staged
+    from inbore.io.nifti.bids import series_files
+
+    files = {truth: f"true_{truth}.nii.gz" for truth in truths}
+    names: list[Name] = [
+        *files.values(),
+        re.compile(rf"{name}_\d{{7}}\.dcm"),
+        series_files(name, ""),
+    ]
+    with staged(output, names, overwrite) as stage:
+        scan = simulated()
+        if layout:
+            inbore.io.write_dicom(scan.series, stage, layout, name)
+        else:
+            inbore.io.write_series(scan.series, stage, name)
+        for truth, file in files.items():
+            inbore.io.write_nifti(stage / file, getattr(scan, truth), scan.series.affine)

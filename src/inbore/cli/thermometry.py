@@ -8,12 +8,9 @@ from typer import Option
 
 import inbore
 from inbore.cli.progress import progress
-from inbore.cli.reading import Reading, reads_scans
-from inbore.cli.shared import Dicom, Output, Overwrite, region
+from inbore.cli.reading import Reading, read_for, reads_scans
+from inbore.cli.shared import MM, VOXELS, Dicom, Output, Overwrite, region
 from inbore.thermometry.options import CoilRule, Method, Options
-
-_VOXELS = "X,Y[,Z],RADIUS"
-_MM = "R,A,S,RADIUS"
 
 
 # fmt: off
@@ -39,15 +36,15 @@ def thermometry(
     region_file: Annotated[Path | None, Option(
         "--region", metavar="NIFTI", help="Where to fit and map. [default: all signal]")] = None,
     region_voxels: Annotated[str | None, Option(
-        metavar=_VOXELS, help="The region as a disc or ball, in voxels from 0.")] = None,
+        metavar=VOXELS, help="The region as a disc or ball, in voxels from 0.")] = None,
     region_mm: Annotated[str | None, Option(
-        metavar=_MM, help="The region as a ball, in RAS mm.")] = None,
+        metavar=MM, help="The region as a ball, in RAS mm.")] = None,
     hot_spot: Annotated[Path | None, Option(
         metavar="NIFTI", help="Mapped, but left out of the fit. masked-l2 needs one.")] = None,
     hot_spot_voxels: Annotated[str | None, Option(
-        metavar=_VOXELS, help="The hot-spot mask, in voxels.")] = None,
+        metavar=VOXELS, help="The hot-spot mask, in voxels.")] = None,
     hot_spot_mm: Annotated[str | None, Option(
-        metavar=_MM, help="The hot-spot mask, in RAS mm.")] = None,
+        metavar=MM, help="The hot-spot mask, in RAS mm.")] = None,
     frame_width_voxels: Annotated[float | None, Option(
         help="Fit only a frame this wide round the hot-spot mask. [default: all the region]"
     )] = None,
@@ -55,9 +52,9 @@ def thermometry(
         metavar="NIFTI", help="Fat: fitted with a phase offset of its own, and NaN in the map."
     )] = None,
     fat_mask_voxels: Annotated[str | None, Option(
-        metavar=_VOXELS, help="The fat mask, in voxels.")] = None,
+        metavar=VOXELS, help="The fat mask, in voxels.")] = None,
     fat_mask_mm: Annotated[str | None, Option(
-        metavar=_MM, help="The fat mask, in RAS mm.")] = None,
+        metavar=MM, help="The fat mask, in RAS mm.")] = None,
     basis: Annotated[list[Path] | None, Option(
         metavar="NIFTI", help="Further background functions, one a volume. May be repeated."
     )] = None,
@@ -80,9 +77,9 @@ def thermometry(
         help="Choose order and epsilon for the least error here in the unheated first frame."
     )] = None,
     tune_target_voxels: Annotated[str | None, Option(
-        metavar=_VOXELS, help="The tuning target, in voxels.")] = None,
+        metavar=VOXELS, help="The tuning target, in voxels.")] = None,
     tune_target_mm: Annotated[str | None, Option(
-        metavar=_MM, help="The tuning target, in RAS mm.")] = None,
+        metavar=MM, help="The tuning target, in RAS mm.")] = None,
     coils: Annotated[CoilRule, Option(
         help="Reweight each coil alone, or jointly by their mean residual.")] = Options.coils,
     unwrap: Annotated[bool, Option(
@@ -95,11 +92,7 @@ def thermometry(
 
     masks = region_file, hot_spot, fat_mask, tune_target, *(basis or ())
     check_destination(output, THERMOMETRY_FILES, overwrite, [path for path in masks if path])
-    series = inbore.read(job="thermometry", **reading.keywords())
-    if dicom:
-        from inbore.io.dicom.maps import study_of
-
-        study_of(series.source)
+    series = read_for("thermometry", reading, dicom)
     volumes = [inbore.io.read_volume(path, series) for path in basis or ()]
     map_and_write(
         series,

@@ -32,6 +32,15 @@ def _horner(coefficients: tuple[Any, ...], square: Any) -> Any:
     return total
 
 
+@inlined
+def phasor(phase: Any) -> Any:
+    """exp(i phase), in single precision."""
+    turns = phase * type(phase)(1 / TURN)
+    half = np.float32((turns - np.rint(turns)) * type(phase)(np.pi))
+    sine, cosine = half * _horner(_SINE, half * half), _horner(_COSINE, half * half)
+    return complex(cosine * cosine - sine * sine, (sine + sine) * cosine)
+
+
 @kernel
 def angle(image: Complexes) -> Reals:
     """Of a C-contiguous complex64 array, in double precision. Zero has angle 0."""
@@ -69,10 +78,8 @@ def demodulate(image: Complexes, phase: Reals) -> Complexes:
     rotated = np.empty(image.size, np.complex64)
     values, angles, parts = image.ravel(), phase.ravel(), rotated.view(np.float32)
     for i in range(len(values)):
-        half = np.float32(angles[i] / 2 - np.pi * np.rint(angles[i] / TURN))
-        sine, cosine = half * _horner(_SINE, half * half), _horner(_COSINE, half * half)
-        sine, cosine = (sine + sine) * cosine, cosine * cosine - sine * sine
-        x, y = values[i].real, values[i].imag
+        turn = phasor(angles[i])
+        x, y, cosine, sine = values[i].real, values[i].imag, turn.real, turn.imag
         magnitude = np.sqrt(x * x + y * y)
         parts[2 * i] = magnitude * (x * cosine + y * sine)
         parts[2 * i + 1] = magnitude * (y * cosine - x * sine)

@@ -9,6 +9,7 @@ from inbore.io.reader import Surveyed
 from inbore.series import AXES, Series
 
 HEADINGS = ("Scan", "Images", "Timing", "Phase", "Jobs")
+_KNOWN = ("phase_sign", "echo_times", "field_strength", "frame_times", "affine")
 _COUNTED = {"time": "frames", "echo": "echoes", "coil": "coils"}
 _MOST_ECHOES_SHOWN = 4
 
@@ -25,10 +26,6 @@ def described(scan: Surveyed) -> dict[str, Any]:
 
 
 def _contents(series: Series, aside: str | None) -> dict[str, Any]:
-    def known(name: str, unit: str) -> dict[str, Any]:
-        value = np.asarray(getattr(series, name)).tolist()
-        return {"value": value, "unit": unit, "origin": series.origins.get(name)}
-
     scale, lacking = series.phase_scale, {job: lacks(job, series) for job in JOBS}
     return {
         "manufacturer": str(series.protocol.get("Manufacturer") or "") or None,
@@ -36,11 +33,7 @@ def _contents(series: Series, aside: str | None) -> dict[str, Any]:
         "has_phase": series.has_phase,
         "why_no_phase": series.why_no_phase,
         "phase_scale": vars(scale) if series.has_phase else None,
-        "phase_sign": known("phase_sign", ""),
-        "echo_times": known("echo_times", "s"),
-        "field_strength": known("field_strength", "T"),
-        "frame_times": known("frame_times", "s"),
-        "affine": known("affine", "RAS mm"),
+        **{name: vars(series.parameter(name)) for name in _KNOWN},
         "suits": [job for job in JOBS if not lacking[job] and not aside],
         "lacks": lacking,
         "notes": list(series.notes),

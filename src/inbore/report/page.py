@@ -9,8 +9,10 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from inbore.report import thermometry as figures
+from inbore.fatwater import FatWater
+from inbore.report import fatwater, tables, thermometry
 from inbore.report.overlay import Overlay
+from inbore.thermometry import Thermometry
 
 _MOST_NOTES = 12
 
@@ -21,23 +23,38 @@ def png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def thermometry_page(content: Mapping[str, Any], overlay: Overlay, overview: bytes) -> str:
-    """`content` is the summary, and `overview` the first figure as PNG."""
-    notes = defaultdict(list)
+def thermometry_files(heat: Thermometry) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The summary, and the report's files by name."""
+    content, overlay, notes = tables.summary(heat), Overlay.of(heat), defaultdict(list)
     for doubt in content["doubtful_slices"]:
         notes[doubt["status"], doubt["reason"]].append(doubt)
     _, _, depth, frames = content["shape"]
-    return (
-        _templates()
-        .get_template("thermometry.html")
-        .render(
-            summary=content,
-            notes=list(notes.items())[:_MOST_NOTES],
-            overview=overview,
-            slices=png(figures.slices(overlay)) if depth > 1 else None,
-            frames=png(figures.frames(overlay)) if frames > 1 else None,
-        )
+    files = _files(
+        content,
+        thermometry.overview(overlay),
+        notes=list(notes.items())[:_MOST_NOTES],
+        slices=png(thermometry.slices(overlay)) if depth > 1 else None,
+        frames=png(thermometry.frames(overlay)) if frames > 1 else None,
     )
+    return content, files | {"curves.csv": tables.curves_csv(heat).encode()}
+
+
+def fatwater_files(tissue: FatWater) -> tuple[dict[str, Any], dict[str, bytes]]:
+    content = fatwater.summary(tissue)
+    return content, _files(
+        content,
+        fatwater.overview(tissue),
+        doubtful=fatwater.DOUBTFUL,
+        spectra=png(fatwater.spectra(tissue)),
+        lines=None if tissue.water_frequency is None else png(fatwater.lines(tissue)),
+        slices=png(fatwater.slices(tissue)) if content["shape"][2] > 1 else None,
+    )
+
+
+def _files(summary: Mapping[str, Any], overview: Figure, **others: Any) -> dict[str, bytes]:
+    picture, template = png(overview), _templates().get_template(f"{summary['job']}.html")
+    page = template.render(summary=summary, overview=picture, **others)
+    return {"overview.png": picture, "report.html": page.encode()}
 
 
 def _templates() -> jinja2.Environment:

@@ -1,15 +1,17 @@
-"""A thermometry result as plain values: summary.json and curves.csv."""
+"""A result as plain values: summary.json and curves.csv."""
 
 import csv
 import io
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
+from inbore.fatwater import FatWater
 from inbore.thermometry import Blanked, Thermometry
 from inbore.thermometry.patch import Status
 
@@ -20,16 +22,23 @@ _REASONS = {
 }
 
 
-def summary(heat: Thermometry) -> dict[str, Any]:
-    spot, times = heat.hot_spot, heat.frame_times
+def heading(job: str, result: Thermometry | FatWater, shape: Sequence[int]) -> dict[str, Any]:
+    """What every job's summary begins with."""
+    times = result.frame_times
     return {
-        "job": "thermometry",
+        "job": job,
         "format_version": FORMAT_VERSION,
         "inbore_version": version("inbore"),
-        "shape": list(heat.temperature_change.shape),
-        "parameters": {name: asdict(parameter) for name, parameter in heat.parameters.items()},
+        "shape": list(shape),
+        "parameters": {name: asdict(parameter) for name, parameter in result.parameters.items()},
         "frame_times_s": None if times is None else times.tolist(),
-        "notes": list(heat.notes),
+        "notes": list(result.notes),
+    }
+
+
+def summary(heat: Thermometry) -> dict[str, Any]:
+    spot = heat.hot_spot
+    return heading("thermometry", heat, heat.temperature_change.shape) | {
         "hot_spot": {
             "peak_c": round(spot.peak, 3) if math.isfinite(spot.peak) else None,
             "voxel": list(spot.voxel),

@@ -12,7 +12,7 @@ from inbore.arrays import Mask, Reals
 from inbore.errors import InputError, RegionError
 from inbore.numerics.noise import Signal, find_signal
 from inbore.physics import radians_per_degree
-from inbore.regions import Region, VoxelBall, WorldBall, as_mask, on_grid
+from inbore.regions import Region, as_mask, described, on_grid
 from inbore.series import Parameter, Series
 from inbore.thermometry.options import Options
 from inbore.thermometry.patch import Priors, Slab
@@ -78,10 +78,8 @@ class Setup:
         echo_time = float(first.echo_times[self.echo])
         parameters = {
             "echo_time": Parameter(echo_time, "s", origins.get("echo_times", "caller")),
-            "field_strength": Parameter(
-                first.field_strength, "T", origins.get("field_strength", "caller")
-            ),
-            "phase_sign": Parameter(first.phase_sign, "", origins.get("phase_sign", "caller")),
+            "field_strength": first.parameter("field_strength"),
+            "phase_sign": first.parameter("phase_sign"),
             "phase_scale": first.phase_scale,
         }
         changed = options.changed()
@@ -147,8 +145,4 @@ def _described(name: str, value: Any) -> Any:
     """As plain JSON."""
     if name == "basis":
         return f"{len(value)} functions" if len(value) else None
-    if isinstance(value, VoxelBall | WorldBall):
-        return str(value)
-    if np.ndim(value):
-        return f"a mask of {np.count_nonzero(np.greater(value, 0))} voxels"
-    return value.item() if isinstance(value, np.generic) else value
+    return described(value)

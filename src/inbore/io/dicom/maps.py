@@ -1,7 +1,6 @@
 """A job's maps as DICOM, in the study and frame of reference of the scan that they came from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,25 +10,11 @@ import numpy as np
 from inbore.arrays import Reals
 from inbore.errors import InputError
 from inbore.io.dicom.writing import clock, placement, save, unique_id, value_mapping
+from inbore.io.quantities import QUANTITIES
 from inbore.io.scan import Source
 
 NO_MEASUREMENT = -32768
 _GREATEST = 32767
-
-
-@dataclass(frozen=True)
-class Quantity:
-    name: str
-    description: str
-    unit: tuple[str, str]
-    """Its UCUM code, and that in words."""
-    step: float
-    """What a stored 1 stands for, unless the map's range needs more."""
-
-
-TEMPERATURE_CHANGE = Quantity(
-    "temperature_change", "Temperature change", ("Cel", "degree Celsius"), 0.01
-)
 
 
 def study_of(source: object) -> Mapping[str, Any]:
@@ -45,7 +30,7 @@ def study_of(source: object) -> Mapping[str, Any]:
 
 def write_map(
     folder: Path,
-    quantity: Quantity,
+    name: str,
     values: Reals,
     affine: Reals | None,
     frame_times: Reals | None,
@@ -53,27 +38,29 @@ def write_map(
 ) -> None:
     """One series of classic MR images. `values` is (x, y, z, time), with NaN for no measurement."""
     study, (_, _, depth, frames) = study_of(source), values.shape
+    quantity = QUANTITIES[name]
+    values = values * quantity.factor
     start = source.start if isinstance(source, Source) else None
     peak = float(np.abs(values).max(where=np.isfinite(values), initial=0))
     step = quantity.step * 10 ** max(
         0, int(np.ceil(np.log10(peak / quantity.step / _GREATEST or 1)))
     )
-    series_id = unique_id(quantity.name, study, values, affine, frame_times)
+    series_id = unique_id(name, study, values, affine, frame_times)
     window = max(peak, 100 * step)
+    lowest = -window if (values < 0).any() else 0
     series = {
         **study,
         **value_mapping(quantity.unit, step, 0.0, (-_GREATEST, _GREATEST)),
         "SeriesInstanceUID": series_id,
-        # After every scanner's own, and still telling which it came from.
-        "SeriesNumber": 900_000 + int(study.get("SeriesNumber", 0)) % 100_000,
+        "SeriesNumber": quantity.series + int(study.get("SeriesNumber", 0)) % 10_000,
         "SeriesDescription": f"inbore {quantity.description} (research only)",
         "ImageType": ["DERIVED", "SECONDARY", "OTHER"],
         "DerivationDescription": f"{quantity.description}, {quantity.unit[1]}",
         "ScanningSequence": "RM",
         "SequenceVariant": "NONE",
         "PixelPaddingValue": NO_MEASUREMENT,
-        "WindowCenter": 0,
-        "WindowWidth": 2 * window,
+        "WindowCenter": (window + lowest) / 2,
+        "WindowWidth": window - lowest,
         "NumberOfTemporalPositions": frames,
     }
     folder.mkdir(exist_ok=True)
@@ -90,7 +77,7 @@ def write_map(
             own["AcquisitionTime"] = clock(start + frame_times[frame] - frame_times[0])
         place = {} if affine is None else placement(affine, z)
         save(
-            folder / f"{quantity.name}_{number:06}.dcm",
+            folder / f"{name}_{number:06}.dcm",
             series | place | own,
             stored.astype(np.int16),
         )

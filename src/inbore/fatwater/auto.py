@@ -1,0 +1,94 @@
+"""The default method: the field on blocks over the whole volume, and then each voxel."""
+
+import numpy as np
+
+from inbore.arrays import Complexes, Reals
+from inbore.errors import InputError
+from inbore.fatwater.bipolar import Ramp
+from inbore.fatwater.blocks import Blocks
+from inbore.fatwater.calibration import find_ramp, refined_ramp
+from inbore.fatwater.field import at_voxels, choose_field, continuous
+from inbore.fatwater.lines import ECHOES_FOR_LINES, measure_lines
+from inbore.fatwater.maps import finished_maps
+from inbore.fatwater.options import Options
+from inbore.fatwater.pieces import judge
+from inbore.fatwater.result import Maps
+from inbore.fatwater.sample import Sample
+from inbore.fatwater.sign import signed_model
+from inbore.fatwater.spectrum import Model
+from inbore.fatwater.voxel_fit import fit_voxels
+from inbore.series import Parameter, Series
+
+_LEAST_CERTAINTY = 0.75
+
+
+class Auto:
+    """The first frame with signal settles the model and the readout for all."""
+
+    def __init__(self, series: Series, model: Model, options: Options) -> None:
+        self.model, self.parameters = model, dict[str, Parameter]()
+        self._series, self._options = series, options
+        self._ramp: Ramp | None = None
+
+    def separate(self, images: Complexes, noise: float) -> Maps:
+        """`images` is (echo, z, y, x), and is corrected in place."""
+        if self._ramp:
+            self._ramp.remove(images)
+        blocks = Blocks.of(images, noise)
+        if not self.parameters and blocks.has_signal.any():
+            blocks = self._calibrate(images, blocks)
+        model = self.model
+        chosen = choose_field(blocks, model)
+        field, pieces = continuous(chosen.field, blocks, model.period)
+        verdicts = judge(chosen, blocks, pieces)
+        if verdicts.is_fat.any():
+            shifted = chosen.field - verdicts.is_fat * np.float32(model.fat_frequency)
+            field, _ = continuous(shifted, blocks, model.period)
+        _check_is_decided(verdicts.certainty, blocks)
+        starts = at_voxels(field, chosen.rate, blocks, model, images.shape[1:])
+        maps = finished_maps(
+            fit_voxels(images, model, *starts, noise), verdicts.certainty, model, noise
+        )
+        if model.period and len(model.times) >= ECHOES_FOR_LINES:
+            maps |= measure_lines(images, maps["labels"], maps["field_map"], model)
+        return maps
+
+    def _calibrate(self, images: Complexes, blocks: Blocks) -> Blocks:
+        readout, shape, sample = self._options.readout, images.shape[1:], Sample.of(blocks)
+        if readout != "monopolar":
+            self._ramp = find_ramp(sample, self.model, shape, is_known=readout == "bipolar")
+        if self._ramp:
+            self._ramp.remove(images)
+            blocks = Blocks.of(images, blocks.noise)
+        model, origin = signed_model(self._series, self.model, blocks, self._options.trust_sign)
+        if self._ramp:
+            self._ramp = refined_ramp(self._ramp, images, blocks.noise, model)
+            blocks = Blocks.of(images, blocks.noise)
+        self.model, seen = model, "the data"
+        self.parameters = {
+            "phase_sign": Parameter(int(np.sign(model.hertz_per_ppm)), "", origin),
+            "readout": Parameter(
+                "bipolar" if self._ramp else "monopolar",
+                "",
+                seen if readout == "detect" else "option",
+            ),
+            "fat_lines": Parameter(
+                len(model.lines), "", seen if len(model.lines) == 1 else "default"
+            ),
+            "fat_shift": Parameter(
+                round(model.fat_frequency / model.hertz_per_ppm, 3),
+                "ppm",
+                seen if model.shift else "default",
+            ),
+        }
+        return blocks
+
+
+def _check_is_decided(certainty: Reals, blocks: Blocks) -> None:
+    signal = blocks.signal * blocks.has_signal
+    if signal[certainty < _LEAST_CERTAINTY].sum() > 0.9 * signal.sum():
+        raise InputError(
+            "The scan holds one kind of tissue, and its echoes cannot tell whether that is water "
+            "or fat: a shift of the field turns either into the other. Include both in the scan or "
+            "the region, or scan with more echoes."
+        )

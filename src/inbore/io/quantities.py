@@ -1,0 +1,26 @@
+"""The maps that can be written as DICOM."""
+
+from typing import NamedTuple
+
+
+class Quantity(NamedTuple):
+    description: str
+    unit: tuple[str, str]
+    """Its UCUM code, and that in words."""
+    step: float
+    """What a stored 1 stands for, unless the map's range needs more."""
+    series: int
+    """Added to the scan's own number: after every scanner's, and still telling whose it is."""
+    factor: float = 1.0
+    """From the result's own unit."""
+
+
+_ARBITRARY = "[arb'U]", "arbitrary unit"
+QUANTITIES = {
+    "temperature_change": Quantity("Temperature change", ("Cel", "degree Celsius"), 0.01, 900_000),
+    "water": Quantity("Water", _ARBITRARY, 1e-4, 910_000),
+    "fat": Quantity("Fat", _ARBITRARY, 1e-4, 920_000),
+    "fat_fraction": Quantity("Fat fraction", ("%", "percent"), 0.01, 930_000, 100),
+    "field_map": Quantity("Field map", ("Hz", "hertz"), 0.01, 940_000),
+    "r2star": Quantity("R2*", ("/s", "per second"), 0.01, 950_000),
+}
