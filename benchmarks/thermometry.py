@@ -5,7 +5,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from functools import partial
 from pathlib import Path
 
@@ -19,16 +18,7 @@ from inbore.thermometry import Thermometer, estimate
 import oracle
 from real_scans import COOLING_TUBE, head
 from scenes import SHAPES, disc, series_of
-
-
-def milliseconds(work, repeats=9):
-    """The median, after a call that is not counted."""
-    times = []
-    for _ in range(repeats + 1):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return 1000 * np.median(times[1:])
+from timing import milliseconds, peak_bytes
 
 
 def scene(seed, size):
@@ -73,10 +63,7 @@ def scaling():
         for method in ("auto", "reweighted-l1"):
             work = partial(estimate, series, method, 6, fit_3d=fit_3d)
             taken = milliseconds(work, 3 if slices > 1 else 15)
-            tracemalloc.start()
-            work()
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
+            peak = peak_bytes(work)
             line += f"{method:>15}{taken:8.1f} ({1e6 * taken / voxels:4.0f}, {peak / voxels:3.0f})"
         print(line)
 

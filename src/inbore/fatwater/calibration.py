@@ -27,6 +27,8 @@ class Fit:
     model: Model
     costs: Reals
     """Of the sample's blocks."""
+    with_six_lines: "Fit | None" = None
+    """If the model has one."""
 
 
 def costs_of(sample: Sample, search: Search) -> tuple[Reals, Reals]:
@@ -84,7 +86,8 @@ def fit_spectrum(sample: Sample, model: Model) -> Fit:
         return usual
     shifted, single = (_best_shift(sample, m) for m in (model, replace(model, lines=ONE_LINE)))
     six = shifted if sample.gain(usual.costs, shifted.costs) > _SHIFT_GAIN else usual
-    return single if sample.gain(shifted.costs, single.costs) > _ONE_LINE_GAIN else six
+    is_single = sample.gain(shifted.costs, single.costs) > _ONE_LINE_GAIN
+    return replace(single, with_six_lines=six) if is_single else six
 
 
 def _best_shift(sample: Sample, model: Model) -> Fit:

@@ -24,6 +24,9 @@ def signed_model(
         series.require("phase_sign")
         return own.model, origin
     other = fit_spectrum(sample, model.mirrored())
+    # One line fits either sign alike, so it is no rival if six fit better with some sign.
+    if min(own, other, key=lambda fit: fit.costs @ sample.weights).with_six_lines is None:
+        own, other = own.with_six_lines or own, other.with_six_lines or other
     lead = sample.gain(other.costs, own.costs) - sample.gain(own.costs, other.costs)
     if abs(lead) > _DECISIVE:
         shown: Model | None = own.model if lead > 0 else other.model
