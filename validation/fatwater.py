@@ -130,9 +130,9 @@ def real():
     for case in (12, 17):
         result = separate(real_scans.dixon(f"case{case}"))
         print(f"ISMRM case {case}: {real_scans.challenge_score(case, result.fat_fraction):.2f}")
-    liver = real_scans.dixon("liver")
+    liver = real_scans.dixon("liver", phase_sign=1)
     for readout in ("detect", "monopolar"):
-        fraction = separate(liver, readout=readout).fat_fraction[real_scans.LIVER]
+        fraction = separate(liver, readout=readout, trust_sign=True).fat_fraction[real_scans.LIVER]
         print(f"Liver, readout {readout}: {np.median(fraction):.3f}")
     bottles = separate(real_scans.dixon("phantom")).fat_fraction
     print("Bottles:", *(f"{np.median(bottles[box]):.3f}" for box in real_scans.BOTTLES))

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from inbore.arrays import Complexes, Reals
+from inbore.arrays import Complexes
 from inbore.errors import InputError
 from inbore.fatwater.bipolar import Ramp
 from inbore.fatwater.blocks import Blocks
 from inbore.fatwater.calibration import find_ramp, refined_ramp
-from inbore.fatwater.field import at_voxels, choose_field, continuous
+from inbore.fatwater.field import BlockField, at_voxels, choose_field, continuous
 from inbore.fatwater.lines import ECHOES_FOR_LINES, measure_lines
 from inbore.fatwater.maps import finished_maps
 from inbore.fatwater.options import Options
-from inbore.fatwater.pieces import judge
+from inbore.fatwater.pieces import Verdicts, judge
 from inbore.fatwater.result import Maps
 from inbore.fatwater.sample import Sample
 from inbore.fatwater.sign import signed_model
@@ -20,6 +20,8 @@ from inbore.fatwater.voxel_fit import fit_voxels
 from inbore.series import Parameter, Series
 
 _LEAST_CERTAINTY = 0.75
+_LEAST_FAT = 1e-4
+"""The share of the energy below which the scan holds none."""
 
 
 class Auto:
@@ -44,7 +46,7 @@ class Auto:
         if verdicts.is_fat.any():
             shifted = chosen.field - verdicts.is_fat * np.float32(model.fat_frequency)
             field, _ = continuous(shifted, blocks, model.period)
-        _check_is_decided(verdicts.certainty, blocks)
+        _check_is_decided(verdicts, chosen, blocks, model)
         starts = at_voxels(field, chosen.rate, blocks, model, images.shape[1:])
         maps = finished_maps(
             fit_voxels(images, model, *starts, noise), verdicts.certainty, model, noise
@@ -84,9 +86,15 @@ class Auto:
         return blocks
 
 
-def _check_is_decided(certainty: Reals, blocks: Blocks) -> None:
+def _check_is_decided(verdicts: Verdicts, chosen: BlockField, blocks: Blocks, model: Model) -> None:
     signal = blocks.signal * blocks.has_signal
-    if signal[certainty < _LEAST_CERTAINTY].sum() > 0.9 * signal.sum():
+    is_lean = (chosen.species == 0) & (verdicts.is_fat == 0)
+    # One line nearer to fat's frequency than to water's could be a fat of one line.
+    as_water, as_fat = (abs(model.wrapped(chosen.field - f)) for f in (0, model.fat_frequency))
+    could_be_fat = signal[~is_lean].sum() < _LEAST_FAT * signal.sum() and (
+        np.sum(signal * (as_water - as_fat)) > 0
+    )
+    if could_be_fat or signal[verdicts.certainty < _LEAST_CERTAINTY].sum() > 0.9 * signal.sum():
         raise InputError(
             "The scan holds one kind of tissue, and its echoes cannot tell whether that is water "
             "or fat: a shift of the field turns either into the other. Include both in the scan or "

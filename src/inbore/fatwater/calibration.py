@@ -16,6 +16,8 @@ _SHIFTS = np.linspace(-0.25, 0.15, 5)
 """ppm. The middle ones run from a phantom at 18 °C to tissue at 37 °C."""
 # The least falls in cost that are believed.
 _BIPOLAR_GAIN, _SHIFT_GAIN, _ONE_LINE_GAIN = 0.06, 0.02, 0.02
+_FAINTEST_LINE = 0.003
+"""The share of the energy that a field's gradient across a block can give to a false line."""
 _NEGLIGIBLE = 0.02
 """rad."""
 _LEAST_RAMP = 0.1
@@ -87,7 +89,16 @@ def fit_spectrum(sample: Sample, model: Model) -> Fit:
     shifted, single = (_best_shift(sample, m) for m in (model, replace(model, lines=ONE_LINE)))
     six = shifted if sample.gain(usual.costs, shifted.costs) > _SHIFT_GAIN else usual
     is_single = sample.gain(shifted.costs, single.costs) > _ONE_LINE_GAIN
-    return replace(single, with_six_lines=six) if is_single else six
+    if is_single and _has_second_line(sample, single.model):
+        return replace(single, with_six_lines=six)
+    return six
+
+
+def _has_second_line(sample: Sample, model: Model) -> bool:
+    """Without one, a single line of fat is only water at another field."""
+    blocks = sample.blocks
+    water, _, both = Search(model).candidates(blocks).residuals.T
+    return bool((water - both - blocks.floor - _FAINTEST_LINE * blocks.signal) @ sample.weights > 0)
 
 
 def _best_shift(sample: Sample, model: Model) -> Fit:

@@ -10,11 +10,11 @@ from inbore.errors import InputError
 from inbore.fatwater.auto import Auto
 from inbore.fatwater.coils import combined
 from inbore.fatwater.kmeans import KMeans
+from inbore.fatwater.noise_level import noise_level
 from inbore.fatwater.options import UNITS, Options
 from inbore.fatwater.result import AMPLITUDES, FREQUENCIES, FatWater, Label, Maps, TypicalVoxel
 from inbore.fatwater.spectrum import Model, even_spacing
 from inbore.numerics.cells import bounding_box
-from inbore.numerics.noise import find_signal
 from inbore.physics import hertz_per_ppm
 from inbore.regions import as_mask, described
 from inbore.series import Parameter, Series, require_series
@@ -51,7 +51,7 @@ def separate(
     for index in range(series.frame_count):
         frame = series.data[(*box[::-1], index)]
         images, scale = combined(frame if order is None else frame[:, :, :, order])
-        noise = find_signal(images[:1], 0).noise
+        noise = noise_level(images)
         if region is not None:
             images *= region[box]
         maps = separator.separate(images, noise)

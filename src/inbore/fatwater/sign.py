@@ -24,14 +24,15 @@ def signed_model(
         series.require("phase_sign")
         return own.model, origin
     other = fit_spectrum(sample, model.mirrored())
-    # One line fits either sign alike, so it is no rival if six fit better with some sign.
+    shown = None
+    # One line fits either sign alike. So it shows none, and is no rival if six fit better.
     if min(own, other, key=lambda fit: fit.costs @ sample.weights).with_six_lines is None:
         own, other = own.with_six_lines or own, other.with_six_lines or other
-    lead = sample.gain(other.costs, own.costs) - sample.gain(own.costs, other.costs)
-    if abs(lead) > _DECISIVE:
-        shown: Model | None = own.model if lead > 0 else other.model
-    else:
-        shown = _smoother(blocks, own.model, other.model)
+        lead = sample.gain(other.costs, own.costs) - sample.gain(own.costs, other.costs)
+        if abs(lead) > _DECISIVE:
+            shown = own.model if lead > 0 else other.model
+        else:
+            shown = _smoother(blocks, own.model, other.model)
 
     if series.phase_sign is None:
         if shown is None:
