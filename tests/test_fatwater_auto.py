@@ -141,8 +141,9 @@ def test_one_species_alone_is_named(fraction, label, field, snr):
 
 
 def test_one_line_alone_at_fats_frequency_is_refused():
+    series = csi(radial_shift=0).series
     with pytest.raises(InputError, match="cannot tell whether that is water or fat"):
-        separate(csi(radial_shift=0).series, region=VoxelBall((84, 84), 30))
+        separate(replace(series, data=series.data[64:104, 64:104]))
 
 
 def test_one_line_that_could_be_either_is_refused():

@@ -6,12 +6,13 @@ from inbore.arrays import Complexes
 from inbore.errors import InputError
 from inbore.fatwater.bipolar import Ramp
 from inbore.fatwater.blocks import Blocks
-from inbore.fatwater.calibration import find_ramp, refined_ramp
+from inbore.fatwater.fat_lines import FatLines
 from inbore.fatwater.field import BlockField, at_voxels, choose_field, continuous
 from inbore.fatwater.lines import ECHOES_FOR_LINES, measure_lines
 from inbore.fatwater.maps import finished_maps
 from inbore.fatwater.options import Options
 from inbore.fatwater.pieces import Verdicts, judge
+from inbore.fatwater.readout import find_ramp, refined_ramp
 from inbore.fatwater.result import Maps
 from inbore.fatwater.sample import Sample
 from inbore.fatwater.sign import signed_model
@@ -62,7 +63,8 @@ class Auto:
         if self._ramp:
             self._ramp.remove(images)
             blocks = Blocks.of(images, blocks.noise)
-        model, origin = signed_model(self._series, self.model, blocks, self._options.trust_sign)
+        lines = FatLines(images, blocks, self.model, self._ramp is not None)
+        model, origin = signed_model(self._series, lines, self._options.trust_sign)
         if self._ramp:
             self._ramp = refined_ramp(self._ramp, images, blocks.noise, model)
             blocks = Blocks.of(images, blocks.noise)
@@ -97,6 +99,5 @@ def _check_is_decided(verdicts: Verdicts, chosen: BlockField, blocks: Blocks, mo
     if could_be_fat or signal[verdicts.certainty < _LEAST_CERTAINTY].sum() > 0.9 * signal.sum():
         raise InputError(
             "The scan holds one kind of tissue, and its echoes cannot tell whether that is water "
-            "or fat: a shift of the field turns either into the other. Include both in the scan or "
-            "the region, or scan with more echoes."
+            "or fat: a shift of the field turns either into the other. Include both in the scan."
         )

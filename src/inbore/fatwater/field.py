@@ -20,6 +20,8 @@ TEAR, SEAM = 0.05, 0.2
 two blocks, and what more between two with the same echoes, which are surely the same tissue."""
 UNLIKE = 0.2
 """The difference at which echoes cease to be the same, where fat's from water's is 1."""
+OFF_RESONANCE = 0.006
+"""For a field as far from zero as a swap's, as a share of the block's energy."""
 ACROSS_SLICES = 0.3
 SWEEPS = 4
 STIFFNESS = 0.25
@@ -46,6 +48,9 @@ class BlockField:
 
 def choose_field(blocks: Blocks, model: Model) -> BlockField:
     candidates = _with_evidence(Search(model, PENALTY).candidates(blocks), blocks)
+    if len(model.times) == 3:  # A lone emulsion fits two fields alike. Scanners centre on water.
+        away = np.minimum(np.abs(model.wrapped(candidates.fields)) / np.float32(model.swap), 1)
+        candidates.costs[...] += np.float32(OFF_RESONANCE) * blocks.signal[..., None] * away**2
     choices, margin, energy = smoothest(
         candidates.fields, candidates.costs, _weights(blocks, model), model.period, SWEEPS
     )
@@ -56,6 +61,12 @@ def choose_field(blocks: Blocks, model: Model) -> BlockField:
     is_rival = np.arange(candidates.costs.shape[-1]) != choices[..., None]
     lead = candidates.costs.min(axis=-1, where=is_rival, initial=np.inf) - cost
     return BlockField(field, rate, species, lead, margin, energy, candidates)
+
+
+def roughness(blocks: Blocks, model: Model) -> float:
+    """What smoothness adds to the blocks' own least costs, and what chance may."""
+    chosen = choose_field(blocks, model)
+    return chosen.energy - float(chosen.candidates.costs.min(axis=-1).sum() - blocks.scatter.sum())
 
 
 def _with_evidence(candidates: Candidates, blocks: Blocks) -> Candidates:

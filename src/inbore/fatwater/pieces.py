@@ -15,6 +15,8 @@ _OF_THE_MISFIT = 0.3
 """The share of what is left unexplained that may happen to look like the other species."""
 _TWO_LINES = 20
 """What a second species must explain for a block to hold fat, in units of its scatter."""
+_NO_LEAN, _LEANING = 0.03, 0.6
+"""A share of the energy; and the support that gives a certainty of 0.77."""
 _LINE_SHAPE = 0.01
 """The share by which the shape of a line may favour the wrong field in one block."""
 
@@ -59,6 +61,8 @@ def judge(chosen: BlockField, blocks: Blocks, pieces: Integers) -> Verdicts:
         [-for_water, np.maximum(for_water, anchor), evidence(lead, both, ~is_lean)],
         np.inf,
     )
+    if blocks.echoes == 3:  # Some swapped mixture fits any one tissue exactly.
+        support = np.where(leanness < _NO_LEAN, np.minimum(support, _LEANING), support)
 
     doubt = _LINE_SHAPE * signal + blocks.floor * blocks.echoes**0.5 / SIDE
     local = np.where(is_fat[pieces], np.inf, chosen.margin / doubt)

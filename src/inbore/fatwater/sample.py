@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from inbore.arrays import Reals
+from inbore.arrays import Complexes, Reals
 from inbore.fatwater.blocks import SIDE, Blocks, pairs
+from inbore.fatwater.search import Search
 
 _MOST_BLOCKS = 400
 _MODEL_ERROR = 0.001
@@ -38,6 +39,13 @@ class Sample:
         kept = np.sort(np.argsort(-scores, kind="stable")[:count])
         return Sample(Blocks(self.blocks.covariance[kept], self.blocks.noise), self.places[kept])
 
+    def middle_voxels(self, images: Complexes, most: int = 40) -> Blocks:
+        """Blocks of one voxel repeated, across which the field cannot vary."""
+        places = self.places[:: len(self) // most + 1].astype(int)
+        z, y, x = np.minimum(places, np.subtract(images.shape[1:], 1)).T
+        row = images[:, z, y, x].repeat(SIDE, axis=1)
+        return Blocks.of(row[:, None, None].repeat(SIDE, axis=2), self.blocks.noise)
+
     def __len__(self) -> int:
         return len(self.places)
 
@@ -57,6 +65,15 @@ class Sample:
         products = (real + 1j * imaginary) * turns[:, 1 + later % 2 - earlier % 2]
         turned = np.concatenate([covariance[:, :echoes], products.real, products.imag], axis=1)
         return replace(self, blocks=Blocks(turned, self.blocks.noise))
+
+    def costs(self, search: Search) -> tuple[Reals, Reals]:
+        """With the penalties; and with both species free."""
+        found = search.candidates(self.blocks)
+        return found.costs[:, 0], found.residuals[:, 2]
+
+    def lead(self, own: Reals, other: Reals) -> float:
+        """The gain of `own` costs over `other`, or minus its loss."""
+        return self.gain(other, own) - self.gain(own, other)
 
     def gain(self, before: Reals, after: Reals) -> float:
         """The share by which the blocks' costs fell, above noise; 0 if chance could explain it."""

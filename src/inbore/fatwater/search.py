@@ -12,8 +12,10 @@ from inbore.fatwater.spectrum import Model
 from inbore.numerics.jit import inlined, kernel
 from inbore.numerics.threads import parallel_map
 
-RATES = np.array([0.0, 25.0, 60.0, 120.0])
-"""The values of R2* that are tried, 1/s."""
+_RATES = np.array([0.0, 25.0, 60.0, 120.0, 240.0, 400.0, 700.0])
+"""The values of R2* that are tried, 1/s: up to a liver's with much iron."""
+_FINE_STEP, _FINE_FIELDS = 0.02, 3
+"""Of R2* times the echoes' spread; and how many times closer the fields then lie."""
 _WIDEST = 6.0
 """The greatest field tried with uneven echoes, ppm."""
 _MOST_FIELDS = 400
@@ -54,11 +56,21 @@ class Search:
     model: Model
     penalty: float = 0.0
     """For a block that is not pure water, as a share of its signal's energy."""
+    fine: bool = False
+    """Far slower, on a grid that leaves a ten-thousandth of the energy unexplained."""
+
+    @cached_property
+    def rates(self) -> Reals:
+        fastest = self.model.fastest_decay
+        if self.fine:
+            step = _FINE_STEP / self.model.times.std()
+            return np.asarray(np.arange(0, min(_RATES[-2], fastest), step))
+        return _RATES[fastest >= _RATES]
 
     @cached_property
     def fields(self) -> Reals:
         times, period = self.model.times, self.model.period
-        count = max(32, 4 * len(times))
+        count = max(32, 4 * len(times) * (_FINE_FIELDS if self.fine else 1))
         if period:
             return (np.arange(count) / count - 0.5) * period
         rate = self.model.sampling_rate
@@ -68,7 +80,7 @@ class Search:
     @cached_property
     def _projections(self) -> _Projections:
         times = self.model.times
-        decays = np.exp(-np.outer(RATES, times - times[0]))
+        decays = np.exp(-np.outer(self.rates, times - times[0]))
         water, fat = _unit(decays + 0j), _unit(decays * self.model.fat_signal)
         rest = _unit(fat - water * np.sum(water.conj() * fat, axis=1, keepdims=True))
         patterns, (earlier, later) = np.array([water, fat, rest]), pairs(len(times))
@@ -89,7 +101,7 @@ class Search:
     def explained(self, covariance: Reals) -> Reals:
         """From (block, echo²), the energy that each explains, as (species, rate, field, block)."""
         energies = _explained(np.ascontiguousarray(covariance.T), *self._projections)
-        return energies.reshape(3, len(RATES), -1, len(covariance))
+        return energies.reshape(3, len(self.rates), -1, len(covariance))
 
     def penalties(self, blocks: Blocks) -> Reals:
         """(species, block). A second species also soaks up noise."""
@@ -104,6 +116,7 @@ class Search:
             blocks.energy.ravel(),
             self.penalties(blocks),
             wraps,
+            self.rates,
             *self._projections,
         )
         found = np.empty((4, len(covariance), 4 if wraps else 8), np.float32)
@@ -171,6 +184,7 @@ def _minima(
     energy: Reals,
     penalties: Reals,
     wraps: bool,
+    rates: Reals,
     powers: Reals,
     products: Complexes,
     lag_of_pair: Integers,
@@ -185,7 +199,7 @@ def _minima(
         best = np.zeros((3, count, lanes), np.float32)
         for model in range(len(explained)):
             for field in range(count):
-                row, tops = explained[model, field], best[model // len(RATES), field]
+                row, tops = explained[model, field], best[model // len(rates), field]
                 for i in range(lanes):
                     tops[i] = row[i] if row[i] > tops[i] else tops[i]
 
@@ -221,8 +235,8 @@ def _minima(
                 while kind < 2 and best[kind, field, i] - penalties[kind, block] < net[field, i]:
                     kind += 1
                 while (
-                    rate < 3
-                    and explained[kind * len(RATES) + rate, field, i] < best[kind, field, i]
+                    rate < len(rates) - 1
+                    and explained[kind * len(rates) + rate, field, i] < best[kind, field, i]
                 ):
                     rate += 1
                 before, after = _beside(field, count, wraps)
@@ -233,7 +247,7 @@ def _minima(
                     field + offset,
                     energy[block] - highest[i],
                 )
-                found[2, block, choice], found[3, block, choice] = RATES[rate], kind
+                found[2, block, choice], found[3, block, choice] = rates[rate], kind
 
 
 @inlined

@@ -45,16 +45,21 @@ def separate(
     model, order = _checked_model(series, chosen)
     separator = Auto(series, model, chosen) if method == "auto" else KMeans(model, chosen)
     region = None if chosen.region is None else as_mask(chosen.region, series, "region").T
-    box = (slice(0, None),) * 3 if region is None else bounding_box(region)
+    # What lies round a region shows auto its readout, sign and field, so it takes the whole frame.
+    is_cropped = region is not None and method == "kmeans"
+    box = bounding_box(region) if region is not None and is_cropped else (slice(0, None),) * 3
 
     stacks: Maps = {}
     for index in range(series.frame_count):
         frame = series.data[(*box[::-1], index)]
         images, scale = combined(frame if order is None else frame[:, :, :, order])
         noise = noise_level(images)
-        if region is not None:
+        if region is not None and is_cropped:
             images *= region[box]
         maps = separator.separate(images, noise)
+        if region is not None and not is_cropped:
+            for name, values in maps.items():
+                values[~region] = _blank(name)
         sign = int(np.sign(separator.model.hertz_per_ppm))
         for name in maps.keys() & {*AMPLITUDES, *FREQUENCIES}:
             maps[name] *= np.float32(scale if name in AMPLITUDES else sign)
@@ -107,13 +112,17 @@ def _checked_model(series: Series, options: Options) -> tuple[Model, Any]:
     return model, order if (np.diff(order) < 0).any() else None
 
 
+def _blank(name: str) -> float:
+    return Label.NONE if name == "labels" else np.nan
+
+
 def _stack(stacks: Maps, maps: Maps, place: tuple[Any, ...], shape: tuple[int, ...]) -> None:
     for name, values in maps.items():
         if values.size == np.prod(shape):
             stacks[name] = values[None]
             continue
         if name not in stacks:
-            stacks[name] = np.full(shape, 0 if name == "labels" else np.nan, values.dtype)
+            stacks[name] = np.full(shape, _blank(name), values.dtype)
         stacks[name][place] = values
 
 

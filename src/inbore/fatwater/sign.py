@@ -1,9 +1,9 @@
 """The phase sign, from the fat's spectrum: its minor lines lie mostly on water's side."""
 
 from inbore.errors import InputError, MissingParameterError
-from inbore.fatwater.blocks import Blocks
-from inbore.fatwater.calibration import fit_spectrum, telling_sample
-from inbore.fatwater.field import choose_field
+from inbore.fatwater.fat_lines import FatLines, Fit
+from inbore.fatwater.field import roughness
+from inbore.fatwater.search import Search
 from inbore.fatwater.spectrum import Model
 from inbore.series import Series
 
@@ -14,25 +14,17 @@ _SMOOTHER = 5.0
 """The factor by which the wrong one roughens the field."""
 
 
-def signed_model(
-    series: Series, model: Model, blocks: Blocks, trust_sign: bool
-) -> tuple[Model, str]:
-    """`model` has the series' sign, or +1. Returns it fitted to the scan, and its sign's origin."""
-    sample, origin = telling_sample(blocks, model), series.parameter("phase_sign").origin
-    own = fit_spectrum(sample, model)
+def signed_model(series: Series, lines: FatLines, trust_sign: bool) -> tuple[Model, str]:
+    """`lines` has the series' sign, or +1. Returns the fitted model, and its sign's origin."""
+    own, origin = lines.fit(), series.parameter("phase_sign").origin
     if trust_sign:
         series.require("phase_sign")
         return own.model, origin
-    other = fit_spectrum(sample, model.mirrored())
-    shown = None
+    other, shown = lines.fit(mirrored=True), None
     # One line fits either sign alike. So it shows none, and is no rival if six fit better.
-    if min(own, other, key=lambda fit: fit.costs @ sample.weights).with_six_lines is None:
+    if min(own, other, key=lambda fit: fit.costs @ lines.sample.weights).with_six_lines is None:
         own, other = own.with_six_lines or own, other.with_six_lines or other
-        lead = sample.gain(other.costs, own.costs) - sample.gain(own.costs, other.costs)
-        if abs(lead) > _DECISIVE:
-            shown = own.model if lead > 0 else other.model
-        else:
-            shown = _smoother(blocks, own.model, other.model)
+        shown = _shown(lines, own, other, is_stated=series.phase_sign is not None)
 
     if series.phase_sign is None:
         if shown is None:
@@ -45,7 +37,7 @@ def signed_model(
     if shown is not other.model:
         return own.model, origin
     # Three echoes leave so little over that other faults can pass for the wrong sign.
-    if origin.startswith("vendor") and len(model.times) > 3:
+    if origin.startswith("vendor") and len(own.model.times) > 3:
         return other.model, f"{FROM_DATA}, against the {origin}"
     raise InputError(
         f"The phase sign is {series.phase_sign:+d} ({origin}), but the fat's spectrum shows that "
@@ -54,11 +46,16 @@ def signed_model(
     )
 
 
-def _smoother(blocks: Blocks, one: Model, other: Model) -> Model | None:
-    """With the wrong sign, the field must jump wherever fat meets water."""
-    fields = [choose_field(blocks, model) for model in (one, other)]
-    unavoidable = min(float(each.candidates.costs.min(axis=-1).sum()) for each in fields)
-    rough = [each.energy - unavoidable + float(blocks.scatter.sum()) for each in fields]
-    if max(rough) < _SMOOTHER * min(rough):
-        return None
-    return one if rough[0] < rough[1] else other
+def _shown(lines: FatLines, own: Fit, other: Fit, is_stated: bool) -> Model | None:
+    sample, models = lines.sample, (own.model, other.model)
+    lead = sample.lead(own.costs, other.costs)
+    if lead > _DECISIVE and is_stated:
+        return own.model
+    if abs(lead) > _DECISIVE:
+        # In a uniform object, the grid's own misfit favours one sign in every block.
+        finely = sample.lead(*(sample.costs(Search(model, fine=True))[0] for model in models))
+        if abs(finely) > _DECISIVE and finely * lead > 0:
+            return models[lead < 0]
+    # With the wrong sign, the field must jump wherever fat meets water.
+    rough = [roughness(lines.blocks, model) for model in models]
+    return models[rough[1] < rough[0]] if max(rough) >= _SMOOTHER * min(rough) else None

@@ -21,6 +21,7 @@ SIX_LINES = (
 """The place (ppm) and the share of each line of real fat."""
 ONE_LINE = ((MAIN_LINE, 1.0),)
 
+_GREATEST_RATE = 1000.0
 _EVEN = 0.02
 """Of the spacing: as much as a header's rounding moves an echo."""
 _LEAST_CONTRAST = 0.04
@@ -59,6 +60,11 @@ class Model:
     def sampling_rate(self) -> float:
         """The mean, Hz."""
         return (len(self.times) - 1) / float(np.ptp(self.times))
+
+    @property
+    def fastest_decay(self) -> float:
+        """The greatest R2* that is fitted, 1/s. Beyond it, too few of the echoes have signal."""
+        return min(_GREATEST_RATE, 2.5 / float(self.times.std()))
 
     @property
     def fat_signal(self) -> Complexes:

@@ -12,8 +12,6 @@ from inbore.numerics.phase import phasor
 from inbore.numerics.threads import parallel_map
 
 STEPS = 3
-GREATEST_RATE = 1000.0
-"""R2*, 1/s."""
 LEEWAY = 0.4
 """How far a voxel may well lie from its block: radians, or nepers, over the echoes' spread."""
 _BATCH = 2**15
@@ -51,10 +49,11 @@ def fit_voxels(
     spread = float(model.times.std())
     times = ((model.times - model.times[0]) / spread).astype(np.float32)
     fat, ridge = model.fat_signal.astype(np.complex64), np.float32((noise / LEEWAY) ** 2)
+    fastest = np.float32(model.fastest_decay * spread)
     starts = field.reshape(-1), rate.reshape(-1)
 
     def fit(start: int) -> None:
-        _fit(signals, start, times, fat, np.float32(spread), ridge, *starts, others)
+        _fit(signals, start, times, fat, np.float32(spread), ridge, fastest, *starts, others)
 
     parallel_map(fit, range(0, signals.shape[1], _BATCH))
     return VoxelFit(field, rate, *others.reshape(5, *field.shape))
@@ -68,16 +67,14 @@ def _fit(
     fat: Complexes,
     spread: np.float32,
     ridge: np.float32,
+    fastest: np.float32,
     field: Reals,
     rate: Reals,
     others: Reals,
 ) -> None:
     echoes, last = len(times), min(first + _BATCH, signals.shape[1])
     data, work = np.zeros(2 * echoes * LANES, np.float32), np.zeros(_ROWS * LANES, np.float32)
-    radians, fastest = (
-        np.float32(2 * np.pi) * spread,
-        np.float32(min(GREATEST_RATE * float(spread), 2.5)),
-    )
+    radians = np.float32(2 * np.pi) * spread
     for start in range(first, last, LANES):
         lanes = min(LANES, last - start)
         for echo in range(echoes):
