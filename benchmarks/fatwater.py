@@ -108,10 +108,9 @@ def phantom():
     series, region = csi().series, np.zeros((256, 256), bool)
     region[105:130, 72:97] = True
     print("The paper's phantom, 256 x 256 x 16 echoes")
-    for method in ("kmeans", "auto"):
+    for method in ("auto", "kmeans"):
         row(method, milliseconds(partial(separate, series, method), 15))
-        work = partial(separate, series, method, region=region)
-        row(f"{method}, a 25 x 25 region", milliseconds(work, 31))
+    row("kmeans, 25 x 25", milliseconds(partial(separate, series, "kmeans", region=region), 31))
 
 
 def growth():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from inbore.thermometry import Options
+import inbore
 
 ROOT = Path(__file__).parents[1]
 
@@ -21,9 +21,11 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     assert len(list(tmp_path.glob("*/report.html"))) == 1
 
 
-def test_every_option_is_in_the_manual(run):
+@pytest.mark.parametrize("job", ["thermometry", "fatwater"])
+def test_every_option_is_in_the_manual(run, job):
     manual = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
-    flags = set(re.findall(r"--[a-z][a-z0-9-]+", run("thermometry", "--help")[1]))
+    flags = set(re.findall(r"--[a-z][a-z0-9-]+", run(job, "--help")[1]))
     documented = {re.sub("-(voxels|mm)$", "", flag) for flag in flags} - {"--output", "--unwrap"}
     assert [flag for flag in documented if flag not in manual] == []
-    assert [item.name for item in fields(Options) if f"`{item.name}`" not in manual] == []
+    options = fields(getattr(inbore, job).Options)
+    assert [item.name for item in options if f"`{item.name}`" not in manual] == []

@@ -21,12 +21,12 @@ SIX = 1.2 + 2 * np.arange(6)
 UNEVEN = (1.3, 2.1, 3.6, 4.5, 6.1)
 
 
-def disc(fraction, times_ms=SIX, field=30.0, snr=40, sign=1):
+def disc(fraction, times_ms=SIX, field=30.0, snr=40, sign=1, tesla=1.5):
     x, y = np.indices((64, 64)) - 32
     inside, times = np.hypot(x, y) < 24, np.array(times_ms) / 1000
-    images = signal(inside * (1 - fraction), inside * fraction, field + 0.5 * x, 30, times, 1.5)
+    images = signal(inside * (1 - fraction), inside * fraction, field + 0.5 * x, 30, times, tesla)
     images += noise(np.random.default_rng(5), images.shape, snr)
-    known = {"echo_times": times, "field_strength": 1.5, "phase_sign": sign}
+    known = {"echo_times": times, "field_strength": tesla, "phase_sign": sign}
     return Series.from_array(images, "x y echo", **known), inside
 
 
@@ -165,6 +165,27 @@ def test_a_sign_that_the_data_cannot_show_is_asked_for():
         separate(disc(0, sign=None)[0])
 
 
+@pytest.mark.parametrize(("times", "tesla"), [((1.2, 2.8, 4.4), 1.5), (SIX, 0.55)])
+def test_a_uniform_emulsion_does_not_pass_for_the_other_sign(times, tesla):
+    series, inside = disc(0.3, times, field=5, snr=100, tesla=tesla)
+    assert np.median(separate(series).fat_fraction[inside]) == pytest.approx(0.3, abs=0.01)
+    with pytest.raises(MissingParameterError):
+        separate(replace(series, phase_sign=None))
+
+
+def test_fast_decay_does_not_swap():
+    one = body((1.1, 2.2, 3.3, 4.4), 3, snr=100, field_ppm=0.5, seed=38)
+    decay = np.exp(-250 * one.series.echo_times, dtype=np.float32)[:, None]
+    result = separate(replace(one.series, data=one.series.data * decay))
+    assert one.score(result) > 97
+    assert np.median((result.r2star[..., 0] - one.r2star)[one.tissue]) == pytest.approx(250, abs=5)
+
+
+def test_fat_of_one_line_is_found_with_no_mixed_voxel():
+    phantom = csi(water_fraction=1, radial_shift=-3.54)
+    assert scores(separate(phantom.series).labels, phantom.labels)["fat"].dice > 0.995
+
+
 def test_a_sign_that_the_data_contradict_is_refused_unless_trusted():
     series = replace(body(SIX, seed=37).series, phase_sign=-1)
     with pytest.raises(InputError, match=r"shows that it is \+1"):
@@ -235,6 +256,29 @@ def test_the_ismrm_cases(real_data, case, least):
 def test_the_bipolar_liver_is_lean(real_data):
     for result in each_way("liver", 1):
         assert np.median(result.fat_fraction[real_scans.LIVER]) == pytest.approx(0.04, abs=0.015)
+
+
+def test_a_region_reads_as_it_does_in_the_whole_scan(real_data):
+    liver = real_scans.dixon("liver")
+    whole, part = (
+        separate(liver, region=r).fat_fraction for r in (None, VoxelBall((140, 200), 12))
+    )
+    np.testing.assert_array_equal(part[135:145, 195:205], whole[135:145, 195:205])
+
+
+def test_a_small_crop_of_three_echoes_is_not_taken_for_bipolar(real_data):
+    series = real_scans.dixon("case17")
+    result = separate(replace(series, data=series.data[50:75, 50:75]))
+    assert result.parameters["readout"].value == "monopolar"
+
+
+def test_real_fat_is_not_taken_for_one_line(real_data):
+    liver, bottles = (real_scans.dixon(name, phase_sign=1) for name in ("liver", "phantom"))
+    for series in (
+        replace(liver, data=liver.data[..., :6, :], echo_times=liver.echo_times[:6]),
+        replace(bottles, data=bottles.data[64:, :64]),
+    ):
+        assert separate(series).parameters["fat_lines"].value == 6
 
 
 def test_the_bottles(real_data):

@@ -143,6 +143,9 @@ def real():
         except InboreError:
             found = "undecided"
         print(f"The sign from the data of {name}: {found}")
+    thorax = separate(real_scans.dixon("thorax"))
+    swapped = np.sum(thorax.fat_fraction[66:90, 18:64] > 0.6)
+    print(f"Thorax: {swapped} of {np.count_nonzero(thorax.labels)} read as fat at the dome's edge")
     differences, ratios = real_scans.against_hlsvdpropy()
     print("Against hlsvdpropy (median, 95th percentile; by line)")
     print("  Hz", *np.percentile(differences, (50, 95), axis=0).T.round(3))

@@ -23,8 +23,8 @@ _FAINTEST_LINE = 0.003
 """The share of the energy that a field's gradient across a block can give to a false line."""
 _NOISE_OF_A_LINE = 2.0
 """The most that a second line explains of noise alone, in a block's floors."""
-_TORN = 1.3
-"""The factor by which six lines roughen the field, if they take a lone line of fat for water."""
+_TORN = 2.0
+"""Standard deviations by which six lines roughen the field, if they take one line for water."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,8 @@ class FatLines:
         if lead > _GHOST_GAIN * self.is_bipolar and self._has_second_line(single.model):
             return True
         # With no mixed voxels, only the step from water to fat tells.
-        return roughness(self.blocks, six.model) > _TORN * roughness(self.blocks, single.model)
+        tear = roughness(self.blocks, six.model) - roughness(self.blocks, single.model)
+        return tear > _TORN * float(np.linalg.norm(self.blocks.scatter))
 
     def _fits_to_the_noise(self, model: Model) -> bool:
         """Real scans have artefacts, which a wrong spectrum may happen to fit a little better."""
