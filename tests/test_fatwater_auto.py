@@ -178,7 +178,8 @@ def test_fast_decay_does_not_swap():
     decay = np.exp(-250 * one.series.echo_times, dtype=np.float32)[:, None]
     result = separate(replace(one.series, data=one.series.data * decay))
     assert one.score(result) > 97
-    assert np.median((result.r2star[..., 0] - one.r2star)[one.tissue]) == pytest.approx(250, abs=5)
+    added = result.r2star - separate(one.series).r2star
+    assert np.median(added[one.tissue]) == pytest.approx(250, abs=5)
 
 
 def test_fat_of_one_line_is_found_with_no_mixed_voxel():

@@ -21,7 +21,7 @@ import real_scans
 from bodies import body
 from spectra import TIMES, error_over_bound
 
-SEED = 271_828
+SEED = 161_803
 """No constant of the methods was chosen on scenes of this seed, or those after it."""
 SHIFTS = np.linspace(-3.54, 3.54, 51)
 PROTOCOLS = [

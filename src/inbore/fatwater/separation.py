@@ -132,9 +132,8 @@ def _typical(
     """For each label, a bright voxel whose fat fraction is the label's own."""
     typical = {}
     step = maps["labels"].size // 20_000 | 1
-    labels, fractions, water, fat = (
-        maps[name].ravel()[::step] for name in ("labels", "fat_fraction", "water", "fat")
-    )
+    labels, fractions = (maps[name].ravel()[::step] for name in ("labels", "fat_fraction"))
+    brightness = np.abs(images.reshape(len(images), -1)[:, ::step]).sum(axis=0)
     for label, ideal in ((Label.WATER, 0), (Label.FAT, 1), (Label.BOTH, 0.5)):
         # Real fat holds a little water, so it may all be labelled as both.
         is_own: Mask = (
@@ -142,8 +141,7 @@ def _typical(
         )
         if not len(own := np.flatnonzero(is_own)):
             continue
-        total = water[own] + fat[own]
-        own = own[total >= np.median(total)]
+        own = own[brightness[own] >= np.percentile(brightness[own], 90)]
         ranked = own[np.argsort(np.abs(fractions[own] - ideal), kind="stable")]
         place = np.unravel_index(ranked[len(ranked) // 4] * step, maps["labels"].shape)
         echoes = images[(slice(None), *place)] * scale

@@ -48,7 +48,7 @@ _LINES = tuple(
             f"{species}_frequency", f"{species.title()} frequency (Hz)", "Spectral_r", (None, None)
         ),
         _Panel(f"{species}_t2star", f"{species.title()} T2* (ms)", "magma", factor=1000),
-        _Panel(f"{species}_amplitude", f"{species.title()} amplitude", "gray"),
+        _Panel(f"{species}_amplitude", f"{species.title()} amplitude", "viridis"),
     )
 )
 
@@ -98,6 +98,7 @@ def spectra(tissue: FatWater) -> Figure:
     scale, times = hertz_per_ppm(tissue.parameters["field_strength"].value, 1), tissue.echo_times
     band = (len(times) - 1) / np.ptp(times) / scale
     ppm = np.linspace(-5.5, 2, 400)
+    fat_line = getattr(tissue.parameters.get("fat_shift"), "value", MAIN_LINE)
     kinds = {Label.WATER: "water", Label.FAT: "fat", Label.BOTH: "mixed"}
     for axes, (label, kind) in zip(figure.subplots(1, 3), kinds.items(), strict=True):
         if (typical := tissue.typical.get(label)) is None:
@@ -108,7 +109,7 @@ def spectra(tissue: FatWater) -> Figure:
         hertz = ppm * scale + tissue.field_map[place]
         spectrum = np.abs(np.exp(-2j * np.pi * np.outer(hertz, times)) @ typical.echoes)
         axes.plot(ppm, spectrum / spectrum.max(), color="0.15")
-        for centre, colour in zip((0, MAIN_LINE), _LABEL_COLOURS[1:], strict=False):
+        for centre, colour in zip((0, fat_line), _LABEL_COLOURS[1:], strict=False):
             axes.axvline(centre, color=colour)
             for alias in centre + band * np.array([-2, -1, 1, 2]):
                 axes.axvline(alias, color=colour, linestyle=":")
