@@ -173,6 +173,11 @@ def test_a_uniform_emulsion_does_not_pass_for_the_other_sign(times, tesla):
         separate(replace(series, phase_sign=None))
 
 
+def test_three_echoes_never_vouch_for_a_lone_emulsion():
+    result = separate(disc(0.3, (1.2, 2.8, 4.4), field=5, snr=100)[0])
+    assert np.nanmax(result.confidence) < 0.8
+
+
 def test_fast_decay_does_not_swap():
     one = body((1.1, 2.2, 3.3, 4.4), 3, snr=100, field_ppm=0.5, seed=38)
     decay = np.exp(-250 * one.series.echo_times, dtype=np.float32)[:, None]
@@ -301,3 +306,6 @@ def test_the_thorax_has_lean_organs_inside_its_fat(real_data):
         for organ in (heart, muscle, liver):
             assert np.mean(result.fat_fraction[organ] < 0.4) > 0.99
         assert np.median(result.fat_fraction[skin]) > 0.6
+        # The field truly jumps at the diaphragm. What swaps there must not be trusted.
+        dome = np.s_[66:90, 18:64]
+        assert (result.confidence[dome][result.fat_fraction[dome] > 0.6] < 0.8).all()

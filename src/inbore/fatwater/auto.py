@@ -43,7 +43,7 @@ class Auto:
         model = self.model
         chosen = choose_field(blocks, model)
         field, pieces = continuous(chosen.field, blocks, model.period)
-        verdicts = judge(chosen, blocks, pieces)
+        verdicts = judge(chosen, blocks, pieces, model)
         if verdicts.is_fat.any():
             shifted = chosen.field - verdicts.is_fat * np.float32(model.fat_frequency)
             field, _ = continuous(shifted, blocks, model.period)

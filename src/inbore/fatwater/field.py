@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inbore.arrays import Integers, Reals
+from inbore.arrays import Integers, Mask, Reals
 from inbore.fatwater.blocks import SIDE, Blocks
 from inbore.fatwater.search import Candidates, Search
 from inbore.fatwater.spectrum import Model
@@ -44,6 +44,8 @@ class BlockField:
     energy: float
     """The sum that was minimised."""
     candidates: Candidates
+    is_alike: Mask
+    """(z, y, x, axis): whether the next block has the same echoes."""
 
 
 def choose_field(blocks: Blocks, model: Model) -> BlockField:
@@ -51,8 +53,9 @@ def choose_field(blocks: Blocks, model: Model) -> BlockField:
     if len(model.times) == 3:  # A lone emulsion fits two fields alike. Scanners centre on water.
         away = np.minimum(np.abs(model.wrapped(candidates.fields)) / np.float32(model.swap), 1)
         candidates.costs[...] += np.float32(OFF_RESONANCE) * blocks.signal[..., None] * away**2
+    weights, is_alike = _weights(blocks, model)
     choices, margin, energy = smoothest(
-        candidates.fields, candidates.costs, _weights(blocks, model), model.period, SWEEPS
+        candidates.fields, candidates.costs, weights, model.period, SWEEPS
     )
     field, rate, species, cost = (
         np.take_along_axis(values, choices[..., None], -1)[..., 0]
@@ -60,7 +63,7 @@ def choose_field(blocks: Blocks, model: Model) -> BlockField:
     )
     is_rival = np.arange(candidates.costs.shape[-1]) != choices[..., None]
     lead = candidates.costs.min(axis=-1, where=is_rival, initial=np.inf) - cost
-    return BlockField(field, rate, species, lead, margin, energy, candidates)
+    return BlockField(field, rate, species, lead, margin, energy, candidates, is_alike)
 
 
 def roughness(blocks: Blocks, model: Model) -> float:
@@ -86,8 +89,8 @@ def _with_evidence(candidates: Candidates, blocks: Blocks) -> Candidates:
     )
 
 
-def _weights(blocks: Blocks, model: Model) -> Reals:
-    """(z, y, x, axis): the price of a step of 1 Hz, squared, to the next block."""
+def _weights(blocks: Blocks, model: Model) -> tuple[Reals, Mask]:
+    """(z, y, x, axis): the price of a step of 1 Hz, squared, to the next block; and `is_alike`."""
     echoes, fat = blocks.echoes, model.fat_signal
     contrast = 1 - abs(fat.sum()) ** 2 / (echoes * np.vdot(fat, fat).real)
     pattern = blocks.covariance.copy()
@@ -97,6 +100,7 @@ def _weights(blocks: Blocks, model: Model) -> Reals:
     tear = max(TEAR, STIFFNESS * float(model.times.var()) * model.swap**2)
     energy = np.maximum(blocks.signal, 0.05 * blocks.energy)
     weights = np.zeros((*energy.shape, 3), np.float32)
+    is_alike = np.zeros(weights.shape, bool)
     for axis, share in enumerate((ACROSS_SLICES, 1, 1)):
         here, after = neighbours(axis)
         likeness = np.einsum("...i,...i", pattern[here], pattern[after]) / (
@@ -104,7 +108,8 @@ def _weights(blocks: Blocks, model: Model) -> Reals:
         )
         price = tear + SEAM * np.exp(np.minimum(likeness - 1, 0) / np.float32(contrast * UNLIKE))
         weights[..., axis][here] = share * price * np.minimum(energy[here], energy[after])
-    return weights / np.float32(model.swap**2)
+        is_alike[..., axis][here] = price > tear + SEAM / 2
+    return weights / np.float32(model.swap**2), is_alike
 
 
 def continuous(field: Reals, blocks: Blocks, period: float) -> tuple[Reals, Integers]:

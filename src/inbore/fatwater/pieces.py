@@ -7,6 +7,8 @@ import numpy as np
 from inbore.arrays import Integers, Mask, Reals
 from inbore.fatwater.blocks import SIDE, Blocks
 from inbore.fatwater.field import BlockField
+from inbore.fatwater.spectrum import Model
+from inbore.numerics.cells import neighbours
 
 _NEARLY_ALL = 0.9
 _MODEL_ERROR = 0.001
@@ -15,8 +17,12 @@ _OF_THE_MISFIT = 0.3
 """The share of what is left unexplained that may happen to look like the other species."""
 _TWO_LINES = 20
 """What a second species must explain for a block to hold fat, in units of its scatter."""
-_NO_LEAN, _LEANING = 0.03, 0.6
-"""A share of the energy; and the support that gives a certainty of 0.77."""
+_UNIFORM = 0.03
+"""In one tissue, the spread of the share of the energy that water alone leaves unexplained."""
+_LEANING = 0.6
+"""The support that gives a certainty of 0.77."""
+_SEAM_REACH = 4
+"""Blocks."""
 _LINE_SHAPE = 0.01
 """The share by which the shape of a line may favour the wrong field in one block."""
 
@@ -31,7 +37,7 @@ class Verdicts:
     """From 0.5 to 1, that the block is not swapped."""
 
 
-def judge(chosen: BlockField, blocks: Blocks, pieces: Integers) -> Verdicts:
+def judge(chosen: BlockField, blocks: Blocks, pieces: Integers, model: Model) -> Verdicts:
     """Where fat and water touch, a swap would tear the field. Alone, each is shifted whole."""
     inside, signal = pieces >= 0, blocks.signal
 
@@ -62,9 +68,32 @@ def judge(chosen: BlockField, blocks: Blocks, pieces: Integers) -> Verdicts:
         np.inf,
     )
     if blocks.echoes == 3:  # Some swapped mixture fits any one tissue exactly.
-        support = np.where(leanness < _NO_LEAN, np.minimum(support, _LEANING), support)
+        mixing = water / (blocks.energy + 1e-30)
+        mean, square = (total(signal * mixing**n) / (total(signal) + 1e-30) for n in (1, 2))
+        is_one_tissue = (is_fat | ~is_watery) & (square - mean**2 < _UNIFORM**2)
+        support = np.where(is_one_tissue, np.minimum(support, _LEANING), support)
 
     doubt = _LINE_SHAPE * signal + blocks.floor * blocks.echoes**0.5 / SIDE
     local = np.where(is_fat[pieces], np.inf, chosen.margin / doubt)
+    local[_by_a_seam(chosen, blocks, model)] = 0
     certainty = 0.5 + 0.5 * np.tanh(np.maximum(np.minimum(support[pieces], local), 0))
     return Verdicts(is_fat[pieces].astype(np.int8), certainty.astype(np.float32))
+
+
+def _by_a_seam(chosen: BlockField, blocks: Blocks, model: Model) -> Mask:
+    """Where the field jumps within one tissue, one side has swapped: most likely the fatty one."""
+    near, joins = np.zeros(chosen.field.shape, bool), []
+    is_fatty = (chosen.species > 0) & blocks.has_signal
+    for axis in (1, 2):
+        here, after = neighbours(axis)
+        step = np.abs(model.wrapped(chosen.field[after] - chosen.field[here])) / model.swap
+        is_seam = (step > 0.6) & chosen.is_alike[..., axis][here]
+        is_seam &= blocks.has_signal[here] & blocks.has_signal[after]
+        near[here] |= is_seam & is_fatty[here]
+        near[after] |= is_seam & is_fatty[after]
+        joins.append((here, after, (step < 0.3) & is_fatty[here] & is_fatty[after]))
+    for here, after, is_joined in joins * _SEAM_REACH:
+        reached = is_joined & (near[here] | near[after])
+        near[here] |= reached
+        near[after] |= reached
+    return near

@@ -141,9 +141,10 @@ def _typical(
         )
         if not len(own := np.flatnonzero(is_own)):
             continue
-        own = own[brightness[own] >= np.percentile(brightness[own], 90)]
-        ranked = own[np.argsort(np.abs(fractions[own] - ideal), kind="stable")]
-        place = np.unravel_index(ranked[len(ranked) // 4] * step, maps["labels"].shape)
+        misses = np.abs(fractions[own] - ideal)
+        own = own[misses <= np.percentile(misses, 30)]
+        ranked = own[np.argsort(-brightness[own], kind="stable")]
+        place = np.unravel_index(ranked[len(ranked) // 20] * step, maps["labels"].shape)
         echoes = images[(slice(None), *place)] * scale
         z, y, x = (int(index + start) for index, start in zip(place, corner, strict=True))
         typical[label] = TypicalVoxel((x, y, z), echoes if sign > 0 else echoes.conj())
