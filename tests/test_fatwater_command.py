@@ -47,6 +47,8 @@ def test_each_vendors_dicom_gives_the_same_fat_fraction(run, tmp_path, vendor):
     assert stored.mean() == pytest.approx(100 * np.nanmean(fraction), abs=0.01)  # In percent.
     numbers = {pydicom.dcmread(path).SeriesNumber for path in (out / "dicom").iterdir()}
     assert len(numbers) == 5
+    assert run("fatwater", scan, "-o", out, "--overwrite")[0] == 0
+    assert not (out / "dicom").exists()
 
 
 def test_overwriting_leaves_no_map_of_the_earlier_result(tmp_path):

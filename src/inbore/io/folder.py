@@ -98,7 +98,8 @@ def _publish(scratch: Path, folder: Path, patterns: Sequence[Name]) -> None:
     # Apart from the scratch folder, so that what cannot be put back is not cleaned away.
     earlier = folder / f"earlier-result{scratch.name}"
     earlier.mkdir()
-    moves = [(path, earlier / path.name) for path in reversed(_matching(folder, patterns))]
+    replaced = _matching(folder, patterns)
+    moves = [(path, earlier / path.name) for path in reversed(replaced)]
     moves += [(path, folder / path.relative_to(scratch)) for path in _matching(scratch, patterns)]
     done = []
     try:
@@ -114,3 +115,6 @@ def _publish(scratch: Path, folder: Path, patterns: Sequence[Name]) -> None:
             earlier.rmdir()
         raise
     shutil.rmtree(earlier, ignore_errors=True)
+    for emptied in {path.parent for path in replaced} - {folder}:
+        with suppress(OSError):  # It stays if anything is in it.
+            emptied.rmdir()
