@@ -187,6 +187,12 @@ def test_fast_decay_does_not_swap():
     assert np.median(added[one.tissue]) == pytest.approx(250, abs=5)
 
 
+@pytest.mark.parametrize("shift", np.linspace(0, 0.07, 8))
+def test_a_level_field_between_the_grids_points_does_not_tear(shift):
+    phantom = csi(snr=1e6, radial_shift=0, uniform_shift=shift)
+    assert np.array_equal(separate(phantom.series).labels, phantom.labels)
+
+
 def test_fat_of_one_line_is_found_with_no_mixed_voxel():
     phantom = csi(water_fraction=1, radial_shift=-3.54)
     assert scores(separate(phantom.series).labels, phantom.labels)["fat"].dice > 0.995

@@ -70,7 +70,7 @@ class Search:
     @cached_property
     def fields(self) -> Reals:
         times, period = self.model.times, self.model.period
-        count = max(32, 4 * len(times) * (_FINE_FIELDS if self.fine else 1))
+        count = max(32, 4 * len(times)) * (_FINE_FIELDS if self.fine else 1)
         if period:
             return (np.arange(count) / count - 0.5) * period
         rate = self.model.sampling_rate
@@ -123,6 +123,8 @@ class Search:
         residuals = np.empty((len(covariance), 3), np.float32)
         starts = range(0, len(covariance), _BATCH)
         parallel_map(lambda start: _minima(start, found, residuals, *inputs), starts)
+        if len(self.model.lines) == 1:  # Then only the grid could tell fat from water.
+            residuals[:, 1] = residuals[:, 0]
         fields = np.float32(self.fields[0]) + found[0] * np.float32(self.fields[1] - self.fields[0])
         return Candidates(
             *(a.reshape(*shape, a.shape[-1]) for a in (fields, *found[1:], residuals))
