@@ -57,8 +57,9 @@ class Auto:
         return maps
 
     def _calibrate(self, images: Complexes, blocks: Blocks) -> Blocks:
-        readout, shape, sample = self._options.readout, images.shape[1:], Sample.of(blocks)
+        readout = self._options.readout
         if readout != "monopolar":
+            sample, shape = Sample.of(blocks), images.shape[1:]
             self._ramp = find_ramp(sample, self.model, shape, is_known=readout == "bipolar")
         if self._ramp:
             self._ramp.remove(images)
@@ -66,11 +67,11 @@ class Auto:
         lines = FatLines(images, blocks, self.model, self._ramp is not None)
         model, origin = signed_model(self._series, lines, self._options.trust_sign)
         if self._ramp:
-            self._ramp = refined_ramp(self._ramp, images, blocks.noise, model)
+            self._ramp = refined_ramp(self._ramp, images, blocks, model)
             blocks = Blocks.of(images, blocks.noise)
         self.model, seen = model, "the data"
         self.parameters = {
-            "phase_sign": Parameter(int(np.sign(model.hertz_per_ppm)), "", origin),
+            "phase_sign": Parameter(model.phase_sign, "", origin),
             "readout": Parameter(
                 "bipolar" if self._ramp else "monopolar",
                 "",

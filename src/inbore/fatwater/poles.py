@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from inbore.arrays import Complexes, Reals
 from inbore.errors import InputError
-from inbore.fatwater.spectrum import even_spacing
+from inbore.fatwater.spectrum import even_spacing, uneven_echoes
 from inbore.numerics.jit import inlined, kernel
 from inbore.numerics.lanes import LANES, add, dot, get, power, put, scaled
 from inbore.numerics.phase import angle
@@ -86,10 +86,7 @@ def _checked_spacing(values: Complexes, times: Reals, poles: int, iterations: in
     if len(times) < 2 * poles:
         raise InputError(f"{poles} poles need {2 * poles} echoes, and there are {len(times)}.")
     if (spacing := even_spacing(times)) is None:
-        raise InputError(
-            f"A pole fit needs evenly spaced, rising echoes, and these are at "
-            f"{', '.join(f'{1000 * time:g}' for time in times)} ms. The auto method takes any."
-        )
+        raise uneven_echoes("A pole fit needs evenly spaced, rising echoes", times)
     return spacing
 
 

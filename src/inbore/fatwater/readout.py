@@ -44,9 +44,9 @@ def find_ramp(
     return ramp if is_no_fat and sample.gain(before[0], after[0]) > _BIPOLAR_GAIN else None
 
 
-def refined_ramp(ramp: Ramp, images: Complexes, noise: float, model: Model) -> Ramp:
-    """Removes what `ramp` left in `images`, now that the model is known."""
+def refined_ramp(ramp: Ramp, images: Complexes, blocks: Blocks, model: Model) -> Ramp:
+    """Removes what `ramp` left in `images`, as their `blocks` show it with the model known."""
     curved = len(model.times) >= _ECHOES_FOR_A_CURVE
-    rest = fit_ramp(Sample.of(Blocks.of(images, noise)), searches_for(model), ramp.shape, curved)
+    rest = fit_ramp(Sample.of(blocks), searches_for(model), ramp.shape, curved)
     rest.remove(images)
     return ramp.plus(rest)

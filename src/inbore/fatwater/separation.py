@@ -13,7 +13,7 @@ from inbore.fatwater.kmeans import KMeans
 from inbore.fatwater.noise_level import noise_level
 from inbore.fatwater.options import UNITS, Options
 from inbore.fatwater.result import AMPLITUDES, FREQUENCIES, FatWater, Label, Maps, TypicalVoxel
-from inbore.fatwater.spectrum import Model, even_spacing
+from inbore.fatwater.spectrum import Model, even_spacing, uneven_echoes
 from inbore.numerics.cells import bounding_box
 from inbore.physics import hertz_per_ppm
 from inbore.regions import as_mask, described
@@ -46,21 +46,21 @@ def separate(
     separator = Auto(series, model, chosen) if method == "auto" else KMeans(model, chosen)
     region = None if chosen.region is None else as_mask(chosen.region, series, "region").T
     # What lies round a region shows auto its readout, sign and field, so it takes the whole frame.
-    is_cropped = region is not None and method == "kmeans"
-    box = bounding_box(region) if region is not None and is_cropped else (slice(0, None),) * 3
+    of_images, of_maps = (region, None) if method == "kmeans" else (None, region)
+    box = (slice(0, None),) * 3 if of_images is None else bounding_box(of_images)
 
     stacks: Maps = {}
     for index in range(series.frame_count):
         frame = series.data[(*box[::-1], index)]
         images, scale = combined(frame if order is None else frame[:, :, :, order])
         noise = noise_level(images)
-        if region is not None and is_cropped:
-            images *= region[box]
+        if of_images is not None:
+            images *= of_images[box]
         maps = separator.separate(images, noise)
-        if region is not None and not is_cropped:
+        if of_maps is not None:
             for name, values in maps.items():
-                values[~region] = _blank(name)
-        sign = int(np.sign(separator.model.hertz_per_ppm))
+                values[~of_maps] = _blank(name)
+        sign = separator.model.phase_sign
         for name in maps.keys() & {*AMPLITUDES, *FREQUENCIES}:
             maps[name] *= np.float32(scale if name in AMPLITUDES else sign)
         if index == 0:
@@ -100,10 +100,7 @@ def _checked_model(series: Series, options: Options) -> tuple[Model, Any]:
     if spacing := even_spacing(times):
         times = times[0] + spacing * np.arange(echoes)
     elif options.method == "kmeans":
-        raise InputError(
-            "The kmeans method needs evenly spaced echoes, and these are at "
-            f"{', '.join(f'{1000 * time:g}' for time in times)} ms. The auto method takes any."
-        )
+        raise uneven_echoes("The kmeans method needs evenly spaced echoes", times)
     model = Model(times, hertz_per_ppm(series.field_strength, series.phase_sign or 1))
     model.check_tells_fat_from_water()
     frames = (frame.data for frame in series.frames())

@@ -35,6 +35,11 @@ def even_spacing(times: Reals) -> float | None:
     return spacing if spacing > 0 and astray <= _EVEN * spacing else None
 
 
+def uneven_echoes(need: str, times: Reals) -> InputError:
+    listed = ", ".join(f"{1000 * time:g}" for time in times)
+    return InputError(f"{need}, and these are at {listed} ms. The auto method takes any.")
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A voxel's signal is (water + fat × `fat_signal`) × exp((2πi × field − R2*) × time).
@@ -55,6 +60,10 @@ class Model:
         """Fields this far apart give the same echoes, Hz. 0 for uneven echoes."""
         spacing = even_spacing(self.times)
         return 1 / spacing if spacing else 0.0
+
+    @property
+    def phase_sign(self) -> int:
+        return int(np.sign(self.hertz_per_ppm))
 
     @property
     def sampling_rate(self) -> float:
