@@ -1,4 +1,4 @@
-from . import errors, fatwater, io, physics, simulate, thermometry
+from . import errors, fatwater, io, marker, physics, simulate, thermometry
 from .errors import InboreError
 from .io import read, read_mask
 from .output import write
@@ -13,6 +13,7 @@ __all__ = [
     "errors",
     "fatwater",
     "io",
+    "marker",
     "physics",
     "read",
     "read_mask",

@@ -2,21 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
-
 from inbore.errors import InputError
 from inbore.fatwater import FatWater
-from inbore.fatwater.result import UNITS
+from inbore.fatwater.result import UNITS as FATWATER_MAPS
 from inbore.io import source_files, write_nifti
 from inbore.io.folder import Name, staged
 from inbore.io.inputs import PathLike
 from inbore.io.quantities import QUANTITIES
+from inbore.marker import Location
+from inbore.marker.result import UNITS as MARKER_MAPS
 from inbore.numerics.threads import parallel_map
-from inbore.report.page import fatwater_files, thermometry_files
+from inbore.report.page import Files, fatwater_files, marker_files, thermometry_files
 from inbore.thermometry import Thermometry
 
 
@@ -32,11 +32,17 @@ def _names(maps: Iterable[str], *others: str) -> tuple[Name, ...]:
 
 
 THERMOMETRY_FILES = _names(("temperature_change", "anatomy"), "curves.csv")
-FATWATER_FILES = _names(UNITS)
+FATWATER_FILES = _names(FATWATER_MAPS)
+MARKER_FILES = _names(MARKER_MAPS, "markers.mrk.json", "hiding_places.mrk.json")
+_JOBS: dict[type, tuple[tuple[Name, ...], Callable[[Any], Files]]] = {
+    Thermometry: (THERMOMETRY_FILES, thermometry_files),
+    FatWater: (FATWATER_FILES, fatwater_files),
+    Location: (MARKER_FILES, marker_files),
+}
 
 
 def write(
-    result: Thermometry | FatWater,
+    result: Thermometry | FatWater | Location,
     folder: PathLike,
     *,
     overwrite: bool = False,
@@ -47,17 +53,14 @@ def write(
     An earlier result is replaced only with `overwrite`. Other files in the folder are left alone.
     With `dicom`, the maps of a scan read from DICOM are also written as DICOM, in its study.
     """
-    if not isinstance(result, Thermometry | FatWater):
+    if type(result) not in _JOBS:
         raise InputError(f"write takes a result and then a folder, not {type(result).__name__}.")
-    names = FATWATER_FILES if isinstance(result, FatWater) else THERMOMETRY_FILES
+    if dicom and isinstance(result, Location):
+        raise InputError("A marker's result has no DICOM form. Load markers.mrk.json in 3D Slicer.")
+    (names, report), maps = _JOBS[type(result)], result.maps
     with staged(folder, names, overwrite, inputs=source_files(result.source)) as stage:
-        maps: dict[str, NDArray[Any]]
-        if isinstance(result, FatWater):
-            maps, (summary, files) = result.maps, fatwater_files(result)
-        else:
-            maps = {"temperature_change": result.temperature_change, "anatomy": result.magnitude}
-            summary, files = thermometry_files(result)
-        if dicom:
+        summary, files = report(result)
+        if dicom and not isinstance(result, Location):
             from inbore.io.dicom.maps import write_map
 
             for name in maps.keys() & QUANTITIES:

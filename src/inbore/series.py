@@ -165,10 +165,10 @@ class Series:
             value, _UNITS[name], "" if value is None else self.origins.get(name, "caller")
         )
 
-    def require(self, *names: str) -> None:
+    def require(self, *names: str, phase: bool = True) -> None:
         """Refuse a series that lacks phase or any of the fields named, listing all it lacks."""
         lacking = [_REMEDIES[name] for name in names if getattr(self, name) is None]
-        if not self.has_phase:
+        if phase and not self.has_phase:
             lacking.insert(0, f"The scan has no usable phase: {self.why_no_phase}")
         if lacking:
             raise MissingParameterError("\n".join(lacking))

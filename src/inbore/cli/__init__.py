@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from inbore.cli import convert, demo, fatwater, info, simulate, thermometry
+from inbore.cli import convert, demo, fatwater, info, marker, simulate, thermometry
 from inbore.errors import InboreError
 from inbore.io.text import printable
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 app.command()(thermometry.thermometry)
 app.command()(fatwater.fatwater)
+app.command()(marker.marker)
 app.command()(info.info)
 app.command()(convert.convert)
 app.command()(demo.demo)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -26,6 +26,14 @@ def numbers(text: str, option: str) -> list[float]:
         return [float(item) for item in text.strip("()[] ").replace(",", " ").split()]
     except ValueError:
         raise InputError(f"{option} takes numbers separated by commas, not {text!r}.") from None
+
+
+def protocol_keys(path: str | Path | None) -> dict[str, Any] | None:
+    from inbore.io.sidecar import load_sidecars
+
+    if path is not None and not Path(path).is_file():
+        raise InputError(f"--protocol names no file: {path}. Give a JSON file of the scan's keys.")
+    return None if path is None else load_sidecars([Path(path)])
 
 
 def region(

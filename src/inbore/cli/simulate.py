@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,7 +13,7 @@ import typer
 from typer import Option
 
 import inbore
-from inbore.cli.shared import Output, Overwrite
+from inbore.cli.shared import Output, Overwrite, protocol_keys
 from inbore.errors import InputError
 from inbore.io.vendors import Vendor
 
@@ -105,6 +107,42 @@ def csi(
     typer.echo(f"Wrote 16 echoes, and their truth, to {output}")
 
 
+# fmt: off
+@app.command()
+def biopsy(
+    output: Output,
+    overwrite: Overwrite = False,
+    file_format: Format = None,
+    vendor: Layout = None,
+    anatomy: Annotated[Literal["breast", "site", "gel"], Option(
+        help="A whole breast, 48 voxels of one round the site, or plain gel.")] = "breast",
+    air: Annotated[Literal["none", "adjacent", "surrounding", "floating"], Option(
+        help="How a cavity lies to the first marker.")] = "adjacent",
+    markers: Annotated[int, Option(help="Titanium rods and hourglasses; 0 for none.")] = 1,
+    size: Annotated[int | None, Option(
+        help="Voxels across, of 0.82 mm. [default: 256 for a breast, else 48]")] = None,
+    slices: Annotated[int, Option(help="Slices, 2 mm apart.")] = 14,
+    snr: Annotated[float, Option(help="Tissue at the site, over one real channel's noise.")] = 12.0,
+    protocol: Annotated[Path | None, Option(
+        metavar="FILE", help="Protocol keys to change, as JSON. [default: the paper's]")] = None,
+    seed: Seed = 0,
+) -> None:
+    # fmt: on
+    """A multispectral scan after a breast biopsy: markers, a cavity, bubbles and a needle track."""
+    layout, keys = _layout(file_format, vendor, None), protocol_keys(protocol)
+
+    def simulated() -> inbore.simulate.BiopsyScan:
+        return inbore.simulate.biopsy(
+            anatomy=anatomy, air=air, markers=markers, size=size, slices=slices, snr=snr,
+            protocol=keys, seed=seed,
+        )
+
+    # DICOM has no tags for most of the protocol.
+    texts = {"truth.json": "truth"} | ({"protocol.json": "series.protocol"} if layout else {})
+    _write("biopsy", simulated, [], output, overwrite, layout, texts)
+    typer.echo(f"Wrote the scan, and {' and '.join(texts)}, to {output}")
+
+
 def _layout(
     file_format: str | None, vendor: Vendor | None, phase_sign: int | None
 ) -> Vendor | None:
@@ -126,13 +164,16 @@ def _write(
     output: Path,
     overwrite: bool,
     layout: Vendor | None,
+    texts: dict[str, str] | None = None,
 ) -> None:
+    """`truths` and the values of `texts` name attributes of the simulated scan."""
     from inbore.io.folder import Name, staged
     from inbore.io.nifti.bids import series_files
 
     files = {truth: f"true_{truth}.nii.gz" for truth in truths}
     names: list[Name] = [
         *files.values(),
+        *(texts or {}),
         re.compile(rf"{name}_\d{{7}}\.dcm"),
         series_files(name, ""),
     ]
@@ -144,3 +185,5 @@ def _write(
             inbore.io.write_series(scan.series, stage, name)
         for truth, file in files.items():
             inbore.io.write_nifti(stage / file, getattr(scan, truth), scan.series.affine)
+        for file, attribute in (texts or {}).items():
+            (stage / file).write_text(json.dumps(attrgetter(attribute)(scan), indent=2) + "\n")

@@ -11,7 +11,7 @@ from inbore.fatwater.auto import Auto
 from inbore.fatwater.coils import combined
 from inbore.fatwater.kmeans import KMeans
 from inbore.fatwater.noise_level import noise_level
-from inbore.fatwater.options import UNITS, Options
+from inbore.fatwater.options import Options
 from inbore.fatwater.result import AMPLITUDES, FREQUENCIES, FatWater, Label, Maps, TypicalVoxel
 from inbore.fatwater.spectrum import Model, even_spacing, uneven_echoes
 from inbore.numerics.cells import bounding_box
@@ -157,6 +157,8 @@ def _parameters(
     parameters["phase_scale"] = series.phase_scale
     for name in options.heeded():
         origin = "default" if options.is_default(name) else "option"
-        parameters[name] = Parameter(described(getattr(options, name)), UNITS.get(name, ""), origin)
+        parameters[name] = Parameter(
+            described(getattr(options, name)), Options.UNITS.get(name, ""), origin
+        )
     given = {name for name in options.heeded() if not options.is_default(name)}
     return parameters | {name: value for name, value in found.items() if name not in given}

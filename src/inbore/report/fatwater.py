@@ -14,12 +14,12 @@ from inbore.fatwater.result import UNITS
 from inbore.fatwater.spectrum import MAIN_LINE
 from inbore.numerics.cells import bounding_box
 from inbore.physics import hertz_per_ppm
+from inbore.report.planes import UNMEASURED
 from inbore.report.tables import heading
 
 DOUBTFUL = 0.8
 """A confidence below this is counted in the summary."""
-_UNMEASURED = "#c9c9c9"
-_LABEL_COLOURS = (_UNMEASURED, "#2166ac", "#f2b701", "#7b3294")
+_LABEL_COLOURS = (UNMEASURED, "#2166ac", "#f2b701", "#7b3294")
 
 
 class _Panel(NamedTuple):
@@ -55,7 +55,7 @@ _LINES = tuple(
 
 def summary(tissue: FatWater) -> dict[str, Any]:
     labelled, confidence = tissue.labels > 0, tissue.confidence
-    return heading("fatwater", tissue, tissue.labels.shape) | {
+    return heading("fatwater", tissue, tissue.labels.shape, tissue.frame_times) | {
         "maps": {name: {"unit": UNITS[name]} for name in tissue.maps},
         "labels": tissue.counts,
         "doubtful_voxels": None
@@ -150,7 +150,7 @@ def _draw(axes: Axes, bar: Axes, values: Any, panel: _Panel) -> None:
     own = np.percentile(finite, (2, 98)) if finite.size else (0, 1)
     low, high = (own[end] if limit is None else limit for end, limit in enumerate(panel.limits))
     picture = axes.imshow(values, panel.colours, vmin=low, vmax=high, interpolation="none")
-    axes.set(title=panel.title, xticks=[], yticks=[], facecolor=_UNMEASURED)
+    axes.set(title=panel.title, xticks=[], yticks=[], facecolor=UNMEASURED)
     scale = axes.figure.colorbar(picture, cax=bar)
     bar.tick_params(labelsize=8)
     if panel.name == "labels":

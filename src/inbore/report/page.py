@@ -10,9 +10,14 @@ import jinja2
 from matplotlib.figure import Figure
 
 from inbore.fatwater import FatWater
-from inbore.report import fatwater, tables, thermometry
+from inbore.marker import Location
+from inbore.marker.result import DOUBTFUL, PRESENT
+from inbore.report import fatwater, marker, tables, thermometry
 from inbore.report.overlay import Overlay
 from inbore.thermometry import Thermometry
+
+Files = tuple[dict[str, Any], dict[str, bytes]]
+"""The summary, and the report's files by name."""
 
 _MOST_NOTES = 12
 
@@ -23,8 +28,7 @@ def png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def thermometry_files(heat: Thermometry) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The summary, and the report's files by name."""
+def thermometry_files(heat: Thermometry) -> Files:
     content, overlay, notes = tables.summary(heat), Overlay.of(heat), defaultdict(list)
     for doubt in content["doubtful_slices"]:
         notes[doubt["status"], doubt["reason"]].append(doubt)
@@ -39,7 +43,7 @@ def thermometry_files(heat: Thermometry) -> tuple[dict[str, Any], dict[str, byte
     return content, files | {"curves.csv": tables.curves_csv(heat).encode()}
 
 
-def fatwater_files(tissue: FatWater) -> tuple[dict[str, Any], dict[str, bytes]]:
+def fatwater_files(tissue: FatWater) -> Files:
     content = fatwater.summary(tissue)
     return content, _files(
         content,
@@ -49,6 +53,27 @@ def fatwater_files(tissue: FatWater) -> tuple[dict[str, Any], dict[str, bytes]]:
         lines=None if tissue.water_frequency is None else png(fatwater.lines(tissue)),
         slices=png(fatwater.slices(tissue)) if content["shape"][2] > 1 else None,
     )
+
+
+def marker_files(found: Location) -> Files:
+    content, offsets = marker.summary(found), found.parameters["bin_offsets"].value
+    named = [
+        (f"{kind} {number}", one)
+        for kind, some in (("Marker", found.markers), ("Candidate", found.candidates))
+        for number, one in enumerate(some, 1)
+    ]
+    files = _files(
+        content,
+        marker.overview(found),
+        close_ups=[(title, png(marker.close_up(one, offsets))) for title, one in named],
+        present=PRESENT,
+        doubtful=DOUBTFUL,
+    )
+    files["markers.mrk.json"] = marker.markups("Marker", found.markers, found.statement)
+    if found.hiding_places:
+        places = marker.markups("Hiding place", found.hiding_places, found.statement)
+        files["hiding_places.mrk.json"] = places
+    return content, files
 
 
 def _files(summary: Mapping[str, Any], overview: Figure, **others: Any) -> dict[str, bytes]:
@@ -66,7 +91,13 @@ def _templates() -> jinja2.Environment:
     )
     environment.filters["embedded"] = _embedded
     environment.filters["shown"] = _shown
+    environment.filters["rounded"] = _rounded
     return environment
+
+
+def _rounded(value: float | list[float] | None, digits: int) -> str:
+    numbers = value if isinstance(value, list) else [value]
+    return ", ".join(f"{number:z.{digits}f}" for number in numbers if number is not None)
 
 
 def _embedded(image: bytes) -> str:

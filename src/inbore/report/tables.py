@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from inbore.arrays import Reals
 from inbore.fatwater import FatWater
+from inbore.marker import Location
 from inbore.thermometry import Blanked, Thermometry
 from inbore.thermometry.patch import Status
 
@@ -22,9 +24,10 @@ _REASONS = {
 }
 
 
-def heading(job: str, result: Thermometry | FatWater, shape: Sequence[int]) -> dict[str, Any]:
+def heading(
+    job: str, result: Thermometry | FatWater | Location, shape: Sequence[int], times: Reals | None
+) -> dict[str, Any]:
     """What every job's summary begins with."""
-    times = result.frame_times
     return {
         "job": job,
         "format_version": FORMAT_VERSION,
@@ -38,7 +41,7 @@ def heading(job: str, result: Thermometry | FatWater, shape: Sequence[int]) -> d
 
 def summary(heat: Thermometry) -> dict[str, Any]:
     spot = heat.hot_spot
-    return heading("thermometry", heat, heat.temperature_change.shape) | {
+    return heading("thermometry", heat, heat.temperature_change.shape, heat.frame_times) | {
         "hot_spot": {
             "peak_c": round(spot.peak, 3) if math.isfinite(spot.peak) else None,
             "voxel": list(spot.voxel),

@@ -1,6 +1,5 @@
 """Phantoms and treatments whose truth is known."""
 
-from inbore.simulate.chemical_shift import Phantom, csi
-from inbore.simulate.focused_ultrasound import HeatedScan, hifu
+import lazy_loader
 
-__all__ = ["HeatedScan", "Phantom", "csi", "hifu"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -87,6 +87,11 @@ class Thermometry:
         extremes = (blanked.extreme for blanked in each)
         return Blanked(sum(b.voxels for b in each), max(extremes, key=abs)) if each else None
 
+    @property
+    def maps(self) -> dict[str, Reals]:
+        """By the names of their files."""
+        return {"temperature_change": self.temperature_change, "anatomy": self.magnitude}
+
     def plot(self) -> Figure:
         """The overview of the report: the hot spot's slice and its curve."""
         from inbore.report.thermometry import Overlay, overview

@@ -11,6 +11,7 @@ import numpy as np
 
 from inbore.arrays import Reals
 from inbore.io.nifti.files import write_nifti
+from inbore.io.volumes import listed
 from inbore.series import Series
 
 # A list of what may go, since a sidecar can hold the patient's details under any key.
@@ -23,18 +24,24 @@ _CARRIED_OVER = """
 
 
 def write_series(series: Series, folder: Path, name: str, suffix: str = "") -> None:
-    """As magnitude and phase, in radians: a file for each part, echo and coil, and its sidecar."""
-    _, _, _, frames, echoes, coils = series.data.shape
+    """As magnitude and phase, in radians: a file for each part, echo and coil, and its sidecar.
+
+    Spectral bins stay together, as one file's fourth axis.
+    """
+    data = series.data
+    if data.shape[3] == 1 and data.shape[4] == listed(series.protocol.get("SpectralBinOffsets")):
+        data = data.swapaxes(3, 4)
+    _, _, _, frames, echoes, coils = data.shape
     known = {key: series.protocol.get(key) for key in _CARRIED_OVER} | {
         "MagneticFieldStrength": series.field_strength,
         "PhaseSign": series.phase_sign,
         "VolumeTiming": None if series.frame_times is None else series.frame_times.tolist(),
     }
-    if frames > 1:
+    if series.frame_count > 1:
         # BIDS would take it for the time between volumes.
         known["RepetitionTimeExcitation"] = known.pop("RepetitionTime")
     for echo, coil in product(range(echoes), range(coils)):
-        images = series.data[..., echo, coil] if frames > 1 else series.data[..., 0, echo, coil]
+        images = data[..., echo, coil] if frames > 1 else data[..., 0, echo, coil]
         known["EchoTime"] = None if series.echo_times is None else float(series.echo_times[echo])
         stem = name + (f"_echo-{echo + 1}" * (echoes > 1)) + (f"_coil-{coil + 1}" * (coils > 1))
         _write_part(folder / f"{stem}_part-mag{suffix}", np.abs(images), series.affine, known)

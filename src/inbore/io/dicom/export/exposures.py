@@ -29,12 +29,13 @@ class Exposure:
     echo: int
     coil: int
     elapsed: float
+    parts: tuple[Part, ...]
+    """Magnitude, and phase if there is one."""
 
 
 Frames = Iterator[list[Exposure]]
 Stored = tuple[Elements, NDArray[Any]]
 """What goes in one file."""
-POLAR: tuple[Part, ...] = ("mag", "phase")
 
 
 def exposures(series: Series, sign: int, series_id: str, name: str) -> Frames:
@@ -66,6 +67,7 @@ def exposures(series: Series, sign: int, series_id: str, name: str) -> Frames:
         "AcquisitionDate": _DATE,
         "NumberOfTemporalPositions": frames,
     }
+    parts: tuple[Part, ...] = ("mag", "phase") if series.has_phase else ("mag",)
     places = [placement(affine, z) for z in range(depth)]
     for frame in range(frames):
         data = np.nan_to_num(series.data[:, :, :, frame]).T * (_BRIGHTEST / (peak or 1))
@@ -79,7 +81,9 @@ def exposures(series: Series, sign: int, series_id: str, name: str) -> Frames:
                 "AcquisitionTime": clock(START + elapsed),
             }
             elements = study | places[z] | own
-            images.append(Exposure(data[coil, echo, z], elements, frame, z, echo, coil, elapsed))
+            images.append(
+                Exposure(data[coil, echo, z], elements, frame, z, echo, coil, elapsed, parts)
+            )
         yield images
 
 

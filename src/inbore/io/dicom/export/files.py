@@ -30,7 +30,7 @@ def write_dicom(
 
     The patient and the study are made up. Magnitudes are scaled to fit the vendor's integers.
     """
-    series.require("echo_times", "field_strength", "phase_sign")
+    series.require("echo_times", "field_strength", *["phase_sign"] * series.has_phase, phase=False)
     if vendor not in VENDORS:
         raise InputError(f"There is no vendor {vendor!r}. Give one of {', '.join(VENDORS)}.")
     if series.data.shape[5] > 1 and not vendor.startswith("siemens"):

@@ -12,7 +12,8 @@ from inbore.io.dicom.writing import clock
 def classic(frames: Frames, shape: Sequence[int]) -> Iterator[Stored]:
     number = 0
     for image in (image for images in frames for image in images):
-        for part, take in (("mag", np.abs), ("real", np.real), ("imag", np.imag)):
+        parts = ("mag", np.abs), ("real", np.real), ("imag", np.imag)
+        for part, take in parts if "phase" in image.parts else parts[:1]:
             number += 1
             own = {
                 "Manufacturer": "GE MEDICAL SYSTEMS",

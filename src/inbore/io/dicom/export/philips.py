@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from inbore.io.dicom.export.enhanced import enhanced
-from inbore.io.dicom.export.exposures import POLAR, SERIES, START, Frames, Stored, twelve_bits
+from inbore.io.dicom.export.exposures import SERIES, START, Frames, Stored, twelve_bits
 from inbore.io.dicom.writing import clock, value_mapping
 
 
@@ -21,7 +21,7 @@ def classic(frames: Frames, shape: Sequence[int]) -> Iterator[Stored]:
     }
     number = 0
     for images in frames:
-        for image, part in product(images, POLAR):
+        for image, part in product(images, images[0].parts):
             number += 1
             # The whole of a dynamic has one time.
             image = replace(image, elapsed=images[0].elapsed)

@@ -8,7 +8,6 @@ import numpy as np
 
 from inbore.io.dicom.export.enhanced import enhanced
 from inbore.io.dicom.export.exposures import (
-    POLAR,
     SERIES,
     Exposure,
     Frames,
@@ -20,7 +19,7 @@ from inbore.io.labels import Part
 
 def classic(frames: Frames, shape: Sequence[int]) -> Iterator[Stored]:
     for images in frames:
-        yield from (_stored(image, part, shape, False) for image in images for part in POLAR)
+        yield from (_stored(image, part, shape, False) for image in images for part in image.parts)
 
 
 def mosaic(frames: Frames, shape: Sequence[int]) -> Iterator[Stored]:
@@ -55,7 +54,7 @@ def xa(frames: Frames, shape: Sequence[int]) -> Iterator[Stored]:
 
 def xa_split(frames: Frames, shape: Sequence[int]) -> Iterator[Stored]:
     for images in frames:
-        for image, part in product(images, POLAR):
+        for image, part in product(images, images[0].parts):
             elements, pixels = _stored(image, part, shape, True)
             own = {
                 "SeriesNumber": elements["SeriesNumber"] * 1000 + image.echo + 1,
@@ -69,7 +68,7 @@ def _volumes(frames: Frames, shape: Sequence[int], is_xa: bool) -> Iterator[list
         ordered = sorted(images, key=lambda image: (image.echo, image.coil))
         for _, group in groupby(ordered, key=lambda image: (image.echo, image.coil)):
             slices = list(group)
-            for part in POLAR:
+            for part in images[0].parts:
                 yield [_stored(image, part, shape, is_xa) for image in slices]
 
 
