@@ -26,7 +26,8 @@ from inbore.numerics.threads import parallel_map
 MOST_CAVITIES, MOST_PEAKS = 8, 16
 
 _WEAK_PEAK, _STRONG_PEAK, _MOST_WEAK_PEAKS = 9.0, 22.0, 4
-_WALL_VOLUME = 300.0
+_FAINT = 0.55
+_WALL_VOLUME = 1000.0
 """mm³: a marker is as likely in this much beside a cavity's wall as in all other tissue."""
 _LEAST_VISIBLE, _MOST_BLIND = 8.0, 0.2
 """A weak marker's expected score, and the share of tissue below it that "absent" allows."""
@@ -191,7 +192,11 @@ class _Search:
         return [evidence for evidence in parallel_map(weighed, sites) if evidence]
 
     def _score(self, evidence: Evidence) -> float:
-        return evidence.lead - (0 if evidence.is_at_wall else self._price_in_tissue)
+        if evidence.is_at_wall:
+            return evidence.lead
+        # Islands of gland mimic only the very weakest markers.
+        faintness = max(np.log(_FAINT / evidence.metal.strength), 0)
+        return float(evidence.lead - self._price_in_tissue - 10 * faintness)
 
     def _concerns(self, point: Reals, margin: float = 0.0) -> bool:
         return self._ball is None or self._ball.holds(point, margin)

@@ -16,7 +16,7 @@ from inbore.marker.views import view_of
 
 AIMED_OFFSET = 1000.0
 """Hz."""
-_CLUSTERS = 3
+_CLUSTERS = 5
 _FEWEST_CANDIDATES = 3
 
 

@@ -51,9 +51,9 @@ def weigh(site: Site, patch: Patch, voids: tuple[Void, ...], screen: Screen) -> 
         scene = Likelihood.about(patch, scene, _ROUGHNESSES[1:2]).fitted(scene, 4, 2.0).scene
     likelihood = Likelihood.about(patch, scene, _ROUGHNESSES)
     air = likelihood.fitted(scene, enough=0.2)
-    scenes = starts.in_tissue(
-        likelihood, air, screen, site.allowed(patch.acquisition, patch.sought.core)
-    )
+    allowed = site.allowed(patch.acquisition, patch.sought.core)
+    scenes = starts.in_tissue(likelihood, air, screen, allowed)
+    scenes += starts.in_small_voids(likelihood, air, allowed)
     if site.cavity and voids:
         centre = site.cavity.centre
         cavity = min(air.scene.voids, key=lambda void: float(np.linalg.norm(void.centre - centre)))
@@ -61,10 +61,20 @@ def weigh(site: Site, patch: Patch, voids: tuple[Void, ...], screen: Screen) -> 
     if not scenes:
         return None
     metal = min(likelihood.fitted(scene, 2) for scene in scenes)
-    if air.cost - metal.cost < _HOPELESS:
+    # Metal that took a bubble's place may be far from its best yet.
+    is_far = len(metal.scene.voids) < len(air.scene.voids)
+    if air.cost - metal.cost < _HOPELESS * (4 if is_far else 1):
         return None
     metal = likelihood.fitted(metal, 3, 0.5)
-    metal = min(metal, likelihood.fitted(starts.hopped(likelihood, metal), 4, 0.5))
+    for _ in range(2 if is_far else int(air.cost - metal.cost > _WORTH_A_CONTEST)):
+        metal, before = (
+            min(metal, likelihood.fitted(starts.hopped(likelihood, metal), 4, 0.5)),
+            metal,
+        )
+        if metal.cost > before.cost - 2:
+            break
+    if air.cost < metal.cost:
+        return None
     air, metal = _contest(likelihood, air, likelihood.fitted(metal, enough=0.2, finely=True))
     lead = air.cost - metal.cost
     if _WORTH_A_CONTEST < lead < _BEYOND_DOUBT and not all(
@@ -99,12 +109,13 @@ def _best_air(likelihood: Likelihood, air: Fit, metal: Fit) -> Fit:
     """With bubbles where the metal is, and wherever close by the image is darker than the fit."""
     assert metal.scene.metal
     patch, place, bare = likelihood.patch, metal.scene.metal.position, metal.scene.holding(None)
-    has_bubble = bool(_small_voids_near(patch, air.scene, place, 0.9))
-    if has_bubble and air.cost - metal.cost > 1.5 * _BEYOND_DOUBT:
+    if bare.voids:
+        air = min(air, likelihood.fitted(bare, enough=0.2))
+    if air.cost - metal.cost > 1.5 * _BEYOND_DOUBT and _small_voids_near(
+        patch, air.scene, place, 0.9
+    ):
         return air
     air = min(air, _with_bubble(likelihood, bare, place))
-    if bare.voids and not has_bubble:
-        air = min(air, likelihood.fitted(bare, enough=0.2))
     for _ in range(2):
         if (
             air.cost - metal.cost < _WORTH_A_CONTEST

@@ -12,7 +12,13 @@ from inbore.marker.imprint import Imprint
 from inbore.marker.patch import Patch
 from inbore.marker.scene import Metal, Scene
 from inbore.marker.whitening import Whitening
+from inbore.numerics.threads import parallel_map
 
+Comparison = Callable[[Sequence[Metal]], tuple[Reals, Reals]]
+"""Gives each metal's match with a residual, and its squared length: both whitened, and both less
+what the air could do by moving a little."""
+
+_BATCH = 8
 _FREEDOM = 4.0, 60.0
 """Student's degrees of freedom: for brightness, whose edges give heavy tails, and for the rest."""
 _WORTH_ROUGHNESS = 3.0
@@ -84,6 +90,9 @@ class Likelihood:
                 damping = 4 * damping + 0.5
             else:
                 return fit
+            # Reweighted least squares understates how far a heavy-tailed cost can fall.
+            if fit.cost - trial.cost > max(0.6 * step @ downhill, 1):
+                trial = min(trial, self.judged(trial.scene.stepped(step)))
             fit, gained, damping = trial, fit.cost - trial.cost, damping / 5
             if gained < enough:
                 break
@@ -96,28 +105,30 @@ class Likelihood:
         normal = weighted @ slopes.T + np.diag(spreads**-2.0)
         return normal, weighted @ fit.white.ravel() - offsets / spreads**2
 
-    def linearised(self, air: Fit) -> Callable[[Sequence[Metal]], tuple[Reals, Reals]]:
-        """Gives each metal's match with the residual, and its squared length, both whitened and
-        both less what the air could do by moving a little."""
-        patch, noise, residual = self.patch, self.patch.tissue.noise, air.white.ravel()
+    def linearised(self, air: Fit) -> Callable[..., tuple[Reals, Reals]]:
+        """A `Comparison` with what that fit leaves, which may also be given an `imprint`."""
+        patch, noise = self.patch, self.patch.tissue.noise
+        residual = (air.white * np.sqrt(_weights(air.white))).ravel()
         slopes = self._slopes(air, patch.sought.rough)
         inverse = np.linalg.inv(slopes @ slopes.T + np.diag(air.scene.prior().spreads ** -2.0))
-        level, expected, pull = (
-            patch.level * air.scene.gain,
-            noise.mean(air.signal),
-            slopes @ residual,
-        )
+        level, expected = patch.level * air.scene.gain, noise.mean(air.signal)
+        pull = slopes @ residual
 
-        def whitened(metal: Metal) -> Reals:
-            signal = air.signal + level * patch.imprint(air.scene, metal, patch.sought.rough)
-            return self.whiten(noise.mean(signal) - expected).ravel()
+        def compared(
+            metals: Sequence[Metal], imprint: Imprint = patch.sought.rough
+        ) -> tuple[Reals, Reals]:
+            def of_some(some: Sequence[Metal]) -> Reals:
+                changes = np.array([patch.imprint(air.scene, metal, imprint) for metal in some])
+                white = self.whiten(noise.mean(air.signal + level * changes) - expected)
+                white = white.reshape(len(some), -1)
+                shared = white @ slopes.T
+                solved = shared @ inverse
+                norms = np.einsum("ij,ij->i", white, white) - np.sum(shared * solved, axis=1)
+                return np.array([white @ residual - solved @ pull, norms])
 
-        def compared(metals: Sequence[Metal]) -> tuple[Reals, Reals]:
-            white = np.array(list(map(whitened, metals)))
-            shared = white @ slopes.T
-            solved = shared @ inverse
-            norms = np.einsum("ij,ij->i", white, white) - np.sum(shared * solved, axis=1)
-            return white @ residual - solved @ pull, norms
+            batches = [metals[n : n + _BATCH] for n in range(0, len(metals), _BATCH)]
+            matches, norms = np.hstack(parallel_map(of_some, batches))
+            return matches, norms
 
         return compared
 
@@ -127,9 +138,9 @@ class Likelihood:
         return self.whiten(slopes).reshape(len(slopes), -1)
 
 
-def gains(matches: Reals, norms: Reals, expected: Reals | float = 1.0) -> Reals:
+def gains(matches: Reals, norms: Reals, expected: Reals | float = 1.0, least: float = 0.7) -> Reals:
     """In log likelihood, if a template may be scaled as far as markers' strengths differ."""
-    size = np.clip(matches / (norms + 1e-9), 0.7 * expected, 2 * expected)
+    size = np.clip(matches / (norms + 1e-9), least * expected, 2 * expected)
     return np.asarray(size * (matches - size * norms / 2))
 
 

@@ -26,7 +26,7 @@ class Options(Choices):
     """Keys that override the scan's own; or "dimms", to fill what it lacks from the paper."""
     near: Sequence[float] | None = None
     """The biopsy site, RAS mm. None: the whole scan."""
-    radius: float = 15.0
+    radius: float = 10.0
     """Round `near`, mm."""
     shape: Shape = "rod"
     length: float = 3.0

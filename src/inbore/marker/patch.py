@@ -19,6 +19,7 @@ from inbore.marker.spins import Grid, Spins, image, images
 from inbore.marker.texture import channels
 from inbore.marker.tissue import Tissue
 
+_GRADES = (20, 1.1), (40, 1.6), (60, 2.1)
 _CELL = 0.6
 """mm: of the grid on which air is drawn."""
 _MARGIN = 1, 2, 2
@@ -31,10 +32,11 @@ _NO_SHIFT = np.zeros(3)
 
 @dataclass(frozen=True, eq=False)
 class Sought:
-    """The implant, drawn finely for judging a fit and roughly for finding one."""
+    """The implant, drawn finely to judge a fit, roughly to steer one, and coarsely to search."""
 
     fine: Imprint
     rough: Imprint
+    coarse: Imprint
     core: float
     """mm: about the radius of the void that it leaves. Searches take their steps from it."""
     margin: float
@@ -42,12 +44,9 @@ class Sought:
 
     @classmethod
     def of(cls, implant: Implant, acquisition: Acquisition) -> Sought:
-        fine, rough = (
-            Imprint.graded(implant, acquisition, 20, 1.1),
-            Imprint.graded(implant, acquisition, 40, 1.6),
-        )
+        fine, rough, coarse = (Imprint.graded(implant, acquisition, *grade) for grade in _GRADES)
         core = 0.9 * reach(implant, acquisition, 1500)
-        return cls(fine, rough, core, max(reach(implant, acquisition, 100), 3.5))
+        return cls(fine, rough, coarse, core, max(reach(implant, acquisition, 100), 3.5))
 
 
 class Patch:
@@ -92,7 +91,7 @@ class Patch:
         own = np.array([signal / level, self.share(signal / level) * self.by_hertz])
         voids = [self.void_slopes(void, scene) for void in scene.voids]
         if not (metal := scene.metal):
-            return np.concatenate([own, *voids]) * level
+            return np.asarray(np.concatenate([own, *voids]) * level)
         here = self.imprint(scene, metal, imprint)
         for void, slopes in zip(scene.voids, voids, strict=True):
             distance, normal = void.outside(metal.position)
@@ -108,7 +107,7 @@ class Patch:
             (self.imprint(scene, metal.stepped(step), imprint) - here) / float(step.sum())
             for step in np.diag(_METAL_NUDGES)
         ]
-        return np.concatenate([own, *voids, turned]) * level
+        return np.asarray(np.concatenate([own, *voids, turned]) * level)
 
     def void_slopes(self, void: Void, scene: Scene, which: slice = slice(None)) -> Reals:
         near = void.extent + min(0.6 * void.radius + 0.7, 2.5)

@@ -5,14 +5,26 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import logsumexp, softmax
 
 from inbore.arrays import Reals
 from inbore.marker.evidence import Evidence
 from inbore.marker.likelihood import Fit, Likelihood
 from inbore.marker.patch import Patch
-from inbore.marker.scene import Metal, strength_spread
+from inbore.marker.sampling import Round, Sample
+from inbore.marker.scene import FIRST_STRENGTH, Metal, strength_spread
 
-_CHAINS, _STEPS = 16, 28
+_ROUNDS = (
+    Round(1, 150, 0.3, 3, 1),
+    Round(25, 4, 0.15, 0.5, 0.4),
+    Round(30, 3, 0.1, 0.3, 0.7),
+    Round(40, 2, 0.08, 0.25, 0.7),
+)
+_LOG_STRENGTHS = np.linspace(-0.9, 1, 25)
+_HEAT = 1.25
+"""Tempers the likelihood, which is only linearised here."""
+_CLEAR = 120.0
+"""The lead from which a marker at a wall has one likely place."""
 _SHARP = 0.22
 """mm: below this uncertainty the posterior has one narrow peak, and needs no sampling."""
 _LEAST_UNCERTAINTY = 0.06
@@ -33,54 +45,42 @@ def place(evidence: Evidence) -> Placed:
     fit = likelihood.fitted(scene, 6, 0.05, finely=True)
     metal = fit.scene.metal
     assert metal
-    covariance = np.linalg.inv(likelihood.normal_equations(fit, finely=False)[0])[-6:, -6:]
-    spread = float(np.sqrt(np.trace(covariance[:3, :3])))
-    if spread > _SHARP or evidence.is_at_wall:
-        metal, spread = _posterior_mean(likelihood, fit, metal, covariance)
+    covariance = np.linalg.inv(likelihood.normal_equations(fit, finely=False)[0])
+    spread = float(np.sqrt(np.trace(covariance[-6:-3, -6:-3])))
+    if evidence.lead < _CLEAR and (spread > _SHARP or evidence.is_at_wall):
+        metal, sampled = _posterior_mean(likelihood, fit, metal)
+        spread = float(np.hypot(spread, sampled))
     position = metal.position - [0, 0, _displacement(patch, fit, metal)]
     return Placed(
         replace(metal, position=position), float(np.hypot(spread, _LEAST_UNCERTAINTY)), fit
     )
 
 
-def _posterior_mean(
-    likelihood: Likelihood, fit: Fit, best: Metal, covariance: Reals
-) -> tuple[Metal, float]:
-    """By Metropolis chains, which start wide and hot so as to find every likely minimum."""
+def _posterior_mean(likelihood: Likelihood, fit: Fit, best: Metal) -> tuple[Metal, float]:
+    """And the spread about it. Samples are weighted by the posterior over their own density."""
+    sought = likelihood.patch.sought
     compared = likelihood.linearised(likelihood.judged(fit.scene.holding(None)))
-    random, factor = np.random.default_rng(0), np.linalg.cholesky(covariance)
-    implant = likelihood.patch.sought.fine.implant
-    cavities = [void for void in fit.scene.voids if not void.is_bubble]
-
-    def log_posteriors(metals: list[Metal]) -> Reals:
-        matches, norms = compared(metals)
-        sizes = np.log([metal.strength for metal in metals])
-        places = np.array([metal.position for metal in metals])
-        # A marker rests on the wall: it is no deeper in air than half its length.
-        depths = -np.min([void.outside(places)[0] for void in cavities] or [0 * sizes], axis=0)
-        afloat = np.maximum(depths - 0.45 * implant.length, 0) / 0.2
-        unlikely = (sizes / list(map(strength_spread, sizes))) ** 2 + afloat**2
-        return np.asarray(matches - norms / 2 - unlikely / 2)
-
-    metals = [best] * _CHAINS
-    current, kept = np.repeat(log_posteriors([best]), _CHAINS), []
-    for step in range(_STEPS):
-        heat = max(1.25, 4 - 8 * step / _STEPS)
-        moves = random.standard_normal((_CHAINS, 6)) @ factor.T * 0.75 * heat**0.5
-        trials = [metal.stepped(move) for metal, move in zip(metals, moves, strict=True)]
-        proposed = log_posteriors(trials)
-        taken = np.log(random.random(_CHAINS)) < (proposed - current) / heat
-        metals = [
-            new if take else old for new, old, take in zip(trials, metals, taken, strict=True)
-        ]
-        current = np.where(taken, proposed, current)
-        if step >= _STEPS // 2:
-            kept += [
-                metal.position
-                for metal, value in zip(metals, current, strict=True)
-                if value > current.max() - 7
-            ]
-    return replace(best, position=np.mean(kept, axis=0)), float(np.sqrt(np.var(kept, axis=0).sum()))
+    sample = Sample.of(compared, [Metal(best.position, best.axis)]).bred(
+        compared, _ROUNDS, sought.core
+    )
+    places, axes = np.transpose(
+        [(metal.position, metal.axis) for metal in sample.metals], (1, 0, 2)
+    )
+    sizes = np.exp(_LOG_STRENGTHS)[:, None] / FIRST_STRENGTH
+    unlikely = np.array([(size / strength_spread(size)) ** 2 / 2 for size in _LOG_STRENGTHS])
+    scores = sizes * (sample.matches - sizes * sample.norms / 2) / _HEAT - unlikely[:, None]
+    # A marker rests on the wall, so it is no deeper in air than about half its length.
+    walls = [void.outside(places)[0] for void in fit.scene.voids if not void.is_bubble]
+    afloat = np.maximum(
+        -np.min([*walls, 0 * sample.norms], axis=0) - 0.45 * sought.fine.implant.length, 0
+    )
+    apart = np.sum((places[:, None] - places) ** 2, axis=2) / sought.core**2
+    density = np.exp(-(apart / 0.11**2 + (1 - (axes @ axes.T) ** 2) / 0.33**2) / 2).sum(axis=1)
+    weights = softmax(logsumexp(scores, axis=0) - (afloat / 0.25) ** 2 / 2 - np.log(density))
+    mean = weights @ places
+    return replace(best, position=mean), float(
+        np.sqrt(weights @ np.sum((places - mean) ** 2, axis=1))
+    )
 
 
 def _displacement(patch: Patch, fit: Fit, metal: Metal) -> float:

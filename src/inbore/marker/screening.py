@@ -25,6 +25,8 @@ from inbore.numerics.threads import parallel_map
 _QUARTERS = (-0.25, 0.25)
 _BORDER = 2
 _CHUNK = 1024
+_RIVALRY = 0.35
+"""The share of a bubble's gain that counts against metal, which leaves a void too."""
 _DARKEST = 0.35
 """Of the level."""
 _BUSIEST = 20
@@ -129,7 +131,7 @@ class Screen:
         rival = bubbles.max(axis=1)
         gain = metal.max(axis=1)
         rest = (np.einsum("ij,ij->i", seen, seen) - 2 * gain) / np.count_nonzero(bank[0])
-        return (gain - 0.5 * np.maximum(rival, 0)) / np.maximum(rest, 1), metal.argmax(axis=1)
+        return (gain - _RIVALRY * np.maximum(rival, 0)) / np.maximum(rest, 1), metal.argmax(axis=1)
 
     def _bank(self, z: int) -> tuple[Reals, Reals]:
         """Whitened templates for one slice, as rows, and their squared lengths."""

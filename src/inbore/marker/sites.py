@@ -36,7 +36,7 @@ class Site:
     def allowed(self, acquisition: Acquisition, core: float) -> Mask:
         """Where in its box it looks for metal in tissue."""
         if not self.cavity:
-            return acquisition.distances(self.box, self.centre) < 1.25 * core
+            return acquisition.distances(self.box, self.centre) < 1.5 * core
         return self.covers(acquisition.points(self.box), core)
 
     def covers(self, points: Reals, core: float) -> Mask:

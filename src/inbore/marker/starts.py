@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from inbore.marker.air import Void
 from inbore.marker.implant import AXES
 from inbore.marker.likelihood import Fit, Likelihood, gains
 from inbore.marker.patch import Patch
+from inbore.marker.sampling import Round, Sample
 from inbore.marker.scene import Metal, Scene
 from inbore.marker.screening import Screen
 
@@ -20,12 +22,15 @@ FEW_AXES = np.array(
 ) / np.hypot(1, _GOLDEN)
 """The six through an icosahedron's corners."""
 # Lengths are in the implant's core radii.
-_SHELLS = (0.4, 0.53), (-0.18, 0.8)
+_SHELLS = (0.47, 0.38), (-0.05, 0.9)
 """The depth under a wall of each shell of places, and their spacing."""
 _HOPS = np.array(
     [(0, 0, -0.4), (0, 0, 0.4), (0.3, 0, 0), (-0.3, 0, 0), (0, 0.27, 0), (0, -0.27, 0)]
 )
+_ROUNDS = Round(16, 4, 0.2, 1.5, 0.25), Round(8, 4, 0.15, 0.6, 0.5), Round(5, 4, 0.1, 0.35, 0.7)
 _LEAST_PEAK = 6.0
+_PLAINLY_AIR = 120.0
+"""What a void must be worth for the screen to be trusted about it."""
 
 
 def in_tissue(likelihood: Likelihood, air: Fit, screen: Screen, allowed: Mask) -> list[Scene]:
@@ -44,6 +49,22 @@ def in_tissue(likelihood: Likelihood, air: Fit, screen: Screen, allowed: Mask) -
     return [fit.scene for fit in sorted(fits)[:2]]
 
 
+def in_small_voids(likelihood: Likelihood, air: Fit, allowed: Mask) -> list[Scene]:
+    """A weak marker that lies along B0 leaves little but a void, which the screen may pass over."""
+    patch, fits = likelihood.patch, []
+    for void in air.scene.voids:
+        nearest = patch.acquisition.distances(patch.box, void.centre).argmin()
+        if void.radius <= patch.sought.core and allowed.flat[nearest]:
+            bare = likelihood.judged(air.scene.without(void))
+            if bare.cost - air.cost > _PLAINLY_AIR:
+                continue
+            compared = likelihood.linearised(bare)
+            sample = Sample.of(compared, [Metal(void.centre, axis) for axis in AXES])
+            sample = sample.bred(compared, _ROUNDS[2:], patch.sought.core)
+            fits.append(likelihood.judged(bare.scene.holding(sample.metals[sample.gains.argmax()])))
+    return [fit.scene for fit in sorted(fits)[:1]]
+
+
 def along_wall(likelihood: Likelihood, air: Fit, void: Void) -> list[Scene]:
     """From trying metal all over a cavity's wall, where no template of tissue holds."""
     patch = likelihood.patch
@@ -52,14 +73,14 @@ def along_wall(likelihood: Likelihood, air: Fit, void: Void) -> list[Scene]:
     places = places[np.all((places > first - 1) & (places < last + 1), axis=1)]
     if not len(places):
         return []
+    metals = [Metal(place, FEW_AXES[n % 6]) for n, place in enumerate(places)]
     compared = likelihood.linearised(air)
-    scores = gains(*compared([Metal(place, FEW_AXES[n % 6]) for n, place in enumerate(places)]))
-    best = [n for n in np.argsort(-scores)[:8] if scores[n] > scores.max() - 15]
-    metals = [Metal(places[n], axis) for n in best for axis in FEW_AXES]
-    scores = gains(*compared(metals))
+    sample = Sample.of(partial(compared, imprint=patch.sought.coarse), metals)
+    sample = sample.bred(compared, _ROUNDS, patch.sought.core)
+    metals, scores = sample.metals, sample.gains
     chosen = [metals[scores.argmax()]]
     for n in np.argsort(-scores):
-        is_new = all(np.linalg.norm(metals[n].position - metal.position) > 0.5 for metal in chosen)
+        is_new = all(np.linalg.norm(metals[n].position - metal.position) > 0.8 for metal in chosen)
         if is_new and scores[n] > max(scores.max() / 2.5, 0):
             chosen.append(metals[n])
     return [_instead(air.scene, metal, patch, 0.55 * patch.sought.core) for metal in chosen[:3]]

@@ -82,6 +82,7 @@ def overview(found: Location) -> Figure:
             fontsize=9,
             facecolor="0.2",
             labelcolor="white",
+            markerscale=0.6,
         )
     figure.text(0.5, 0.015, found.statement, ha="center", va="bottom", wrap=True)
     return figure

@@ -60,6 +60,7 @@ class Plane:
         axes.set(xlim=(right, left), ylim=(bottom, top), facecolor=UNMEASURED)
         axes.set_xlabel(across, fontsize=8, labelpad=1)
         axes.set_ylabel(up, fontsize=8, labelpad=1)
+        axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
         axes.tick_params(labelsize=7)
         return picture
 
