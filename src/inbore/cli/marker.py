@@ -48,13 +48,16 @@ def marker(
     # fmt: on
     """Find a metal marker in a multispectral scan, and write a report."""
     from inbore.io.folder import check_destination
+    from inbore.io.volumes import listed
     from inbore.output import MARKER_FILES
 
     is_file = protocol is not None and protocol != PRESET
     check_destination(output, MARKER_FILES, overwrite, [str(protocol)] * is_file)
     keys = protocol_keys(protocol) if is_file else protocol
+    stated = inbore.marker.PAPER_PROTOCOL if isinstance(keys, str) else keys or {}
+    bins = listed(stated.get("SpectralBinOffsets", ()))
     locate_and_write(
-        read_for("marker", reading, dicom=False),
+        read_for("marker", reading, dicom=False, bins=bins),
         output,
         overwrite,
         method=method,

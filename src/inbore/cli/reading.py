@@ -56,9 +56,9 @@ class Reading:
 # fmt: on
 
 
-def read_for(job: "Job", reading: Reading, dicom: bool) -> "inbore.Series":
+def read_for(job: "Job", reading: Reading, dicom: bool, bins: int = 0) -> "inbore.Series":
     """If the maps are wanted as DICOM and cannot be, it says so before any long work."""
-    series = inbore.read(job=job, **reading.keywords())
+    series = inbore.read(job=job, bins=bins, **reading.keywords())
     if dicom:
         from inbore.io.dicom.maps import study_of
 

@@ -20,6 +20,7 @@ class Overrides:
     frame_interval: float | None = None
     axes: str | None = None
     variable: str | None = None
+    bins: int = 0
 
     def __post_init__(self) -> None:
         if self.phase_scale is not None and not 0 < self.phase_scale < np.inf:
@@ -33,7 +34,7 @@ class Overrides:
 
     @property
     def echo_count(self) -> int:
-        return 0 if self.echo_times is None else int(np.size(self.echo_times))
+        return self.bins if self.echo_times is None else int(np.size(self.echo_times))
 
     @property
     def is_timed(self) -> bool:

@@ -35,6 +35,7 @@ def read(
     phase_scale: float | None = None,
     frame_times: ArrayLike | None = None,
     frame_interval: float | None = None,
+    bins: int = 0,
 ) -> Series:
     """Read one scan from a file, a folder or a list: DICOM, NIfTI, PAR/REC, MATLAB, NumPy or MRD.
 
@@ -43,6 +44,7 @@ def read(
     `variable` the array. The other keywords override the headers: times are in s, the field in T
     and `phase_scale` in radians per stored unit. What the files do not say stays None, for the job
     that needs it to refuse. Whatever was left out is logged, and kept in the series' `notes`.
+    `bins` is the number of spectral bins, for images of one slice that no header tells apart.
     """
     overrides = Overrides(
         echo_times,
@@ -53,6 +55,7 @@ def read(
         frame_interval,
         axes,
         variable,
+        bins,
     )
     scans = find_scans(inputs, magnitude, phase)
     scan, notes = choose(scans if series is None else matching(scans, series), job)

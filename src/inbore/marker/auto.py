@@ -29,7 +29,7 @@ _WEAK_PEAK, _STRONG_PEAK, _MOST_WEAK_PEAKS = 9.0, 22.0, 4
 _FAINT = 0.55
 _WALL_VOLUME = 1000.0
 """mm³: a marker is as likely in this much beside a cavity's wall as in all other tissue."""
-_LEAST_VISIBLE, _MOST_BLIND = 8.0, 0.2
+_LEAST_VISIBLE, _MOST_BLIND = 20.0, 0.1
 """A weak marker's expected score, and the share of tissue below it that "absent" allows."""
 _DECISIVE = 8.0
 """The lead in score that settles the readout's sign."""

@@ -22,12 +22,14 @@ from inbore.marker.protocol import KEYS
 from inbore.marker.result import Finding, Location, Marker, View, ras
 from inbore.marker.searched import Ball
 from inbore.marker.tissue import Tissue
+from inbore.numerics.threads import serial_blas
 from inbore.series import Parameter, Series, require_series
 
 _UNSTATED = ("Demodulation", "ReadoutDirection", "SlabDirection", "RFProfile")
 """What the paper's scan may have had otherwise than the preset has it."""
 
 
+@serial_blas
 def locate(series: Series, method: str = "auto", **options: Any) -> Location:
     """Say whether a multispectral scan shows a marker, and where. `Options` lists the keywords.
 

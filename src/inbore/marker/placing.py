@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from inbore.arrays import Reals
 from inbore.marker.evidence import Evidence
 from inbore.marker.likelihood import Fit, Likelihood
 from inbore.marker.patch import Patch

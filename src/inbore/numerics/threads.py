@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator, ExitStack
+from threading import Lock
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -30,3 +32,30 @@ def parallel_map(
     # A pool for each call leaves no thread behind for a fork to lose.
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
+
+
+class _SerialBlas(ContextDecorator):
+    """Keeps BLAS to one thread while any caller is inside.
+
+    Its own threads round differently by their number, and spin against ours over small products.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._limits = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        from threadpoolctl import threadpool_limits
+
+        with self._lock:
+            if not self._callers:
+                self._limits.enter_context(threadpool_limits(1, "blas"))
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limits.close()
+
+
+serial_blas = _SerialBlas()

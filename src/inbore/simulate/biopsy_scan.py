@@ -16,6 +16,7 @@ from inbore.marker.acquisition import Acquisition
 from inbore.marker.imprint import Imprint, reach
 from inbore.marker.spins import Grid, image
 from inbore.numerics.resampling import resampled
+from inbore.numerics.threads import serial_blas
 from inbore.series import Series
 from inbore.simulate.breast import Anatomy, Breast, Pocket, induced_field
 
@@ -56,6 +57,7 @@ class BiopsyScan:
         return {"markers": markers} | {name: np.asarray(p).tolist() for name, p in places.items()}
 
 
+@serial_blas
 def biopsy(
     *,
     anatomy: Anatomy = "breast",

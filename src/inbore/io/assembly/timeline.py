@@ -177,7 +177,8 @@ def _by_instance(streams: Streams, clock: Clock | None, allowed: bool) -> list[l
     raise InputError(
         f"{first.file} and {twin.file} are different images of one slice, and no header tells "
         "them apart. If such images are time points, give --frame-interval; if echoes, give all "
-        "their times with --te-ms; otherwise remove the stray file."
+        "their times with --te-ms; if spectral bins, give --protocol (Python: bins=); "
+        "otherwise remove the stray file."
     )
 
 
