@@ -154,6 +154,8 @@ def test_the_demo_in_a_process_of_its_own(tmp_path):
     summary = json.loads((folder / "summary.json").read_text("utf-8"))
     assert summary["hot_spot"]["peak_c"] == pytest.approx(25, abs=1)
     assert (folder / "report.html").stat().st_size > 50_000
+    marker = json.loads((folder.parent / "marker" / "summary.json").read_text("utf-8"))
+    assert (marker["verdict"], len(marker["markers"])) == ("present", 1)
 
 
 def test_help_loads_no_heavy_library():

@@ -21,7 +21,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     assert len(list(tmp_path.glob("*/report.html"))) == 1
 
 
-@pytest.mark.parametrize("job", ["thermometry", "fatwater"])
+@pytest.mark.parametrize("job", ["thermometry", "fatwater", "marker"])
 def test_every_option_is_in_the_manual(run, job):
     manual = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
     flags = set(re.findall(r"--[a-z][a-z0-9-]+", run(job, "--help")[1]))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -81,17 +83,23 @@ class _Search:
         cavities = [
             Site.of_cavity(void, core, acquisition, sought)
             for void, core in self._voids
-            if void.radius > 0.85 * sought.core and not _is_narrow(void, sought.core)
+            if not _is_narrow(void, sought.core)
         ]
+        self._is_cluttered = len(cavities) > MOST_CAVITIES
+        self._cavities, self._sites = cavities[:MOST_CAVITIES], cavities[:MOST_CAVITIES]
+        jobs = [self._weighed_peaks, *(partial(self._weighed, [site]) for site in self._cavities)]
+        self._evidence = [each for some in parallel_map(call, jobs) for each in some]
+
+    def _weighed_peaks(self) -> list[Evidence]:
+        acquisition, core = self._acquisition, self._sought.core
         peaks = self._screen.peaks(
-            tissue.images, acquisition.whole, self._allowed, 2.5 * sought.core, 2 * MOST_PEAKS
+            self._tissue.images, acquisition.whole, self._allowed, 2.5 * core, 2 * MOST_PEAKS
         )
-        peaks = _worth_a_fit(apart_from(cavities[:MOST_CAVITIES], peaks, sought.core))
-        self._is_cluttered = len(cavities) > MOST_CAVITIES or len(peaks) > MOST_PEAKS
-        self._sites = cavities[:MOST_CAVITIES] + [
-            Site.of_peak(p, acquisition, sought) for p in peaks[:MOST_PEAKS]
-        ]
-        self._evidence = self._weighed(self._sites)
+        peaks = _worth_a_fit(apart_from(self._cavities, peaks, core))
+        self._is_cluttered |= len(peaks) > MOST_PEAKS
+        sites = [Site.of_peak(peak, acquisition, self._sought) for peak in peaks[:MOST_PEAKS]]
+        self._sites += sites
+        return self._weighed(sites)
 
     @property
     def best_score(self) -> float:
@@ -254,9 +262,9 @@ class _Search:
 
 
 def _is_narrow(void: Void, core: float) -> bool:
-    """As a needle track is: tissue lies so close on all sides that the screen would see metal."""
+    """As a bubble or a needle track is: with tissue so close that the screen would see metal."""
     _, middle, longest = void.principal[0]
-    return bool(middle < 1.07 * core and longest > 2 * middle)
+    return bool(void.radius < 0.9 * core or middle < core * (1.2 if longest > 2 * middle else 1))
 
 
 def _worth_a_fit(peaks: Sequence[Peak]) -> list[Peak]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Verdict = Literal["present", "absent", "indeterminate"]
 
-PRESENT, DOUBTFUL = 10.5, 3.3
+PRESENT, DOUBTFUL = 10.5, 4.0
 """The scores of auto from which a marker is present, and from which it cannot be called absent."""
 UNITS = {"anatomy": "", "normalised_cost": "", "field_map": "Hz"}
 """Of every map that a result can have."""
