@@ -123,6 +123,7 @@ def test_near_leaves_out_an_old_clip():
     )
     assert (elsewhere.verdict, elsewhere.markers) == ("absent", [])
     assert "within" in elsewhere.statement
+    assert "just outside" in elsewhere.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -193,3 +194,48 @@ def test_noise_alone_has_no_verdict(method, coils):
 def test_faint_tissue_is_never_cleared():
     assert locate(site(markers=0, snr=2.2, seed=4).series).verdict == "indeterminate"
     assert locate(site(markers=0, snr=12, seed=4).series).verdict == "absent"
+
+
+def test_a_readout_along_the_other_axis_is_found_out():
+    scan = biopsy(
+        anatomy="site", air="none", slices=8, protocol={"ReadoutDirection": [0, 0, 1]}, seed=6
+    )
+    found = locate(replace(scan.series, protocol={}), protocol="dimms", near=scan.site_ras_mm)
+    assert error(found, scan.site_ras_mm) < 0.2
+    assert found.parameters["readout_direction"].value == [0, 0, 1]
+    assert found.anatomy == pytest.approx(locate(scan.series).anatomy, rel=1e-4)
+    with pytest.raises(inbore.InboreError, match="ReadoutDirection"):
+        locate(with_keys(scan.series, ReadoutDirection=[0, 1, 0]))
+
+
+def reshaded(scan, factor, snr):
+    """A noiseless scene times a function of each voxel's offset from the site, with fresh noise."""
+    series = scan.series
+    voxels = np.indices(series.grid_shape).transpose(1, 2, 3, 0)
+    offsets = voxels @ series.affine[:3, :3].T + series.affine[:3, 3] - scan.site_ras_mm
+    noise = np.random.default_rng(0).normal(0, 1000 / snr, (2, *series.data.shape))
+    signal = series.data.real * factor(offsets)[..., None, None, None]
+    return replace(series, data=np.hypot(signal + noise[0], noise[1]).astype("c8"))
+
+
+@pytest.mark.parametrize(
+    "factor",
+    [lambda p: p[..., 2] < 0.8, lambda p: np.where(np.linalg.norm(p, axis=-1) < 6, 0.35, 1)],
+    ids=["just under the skin", "in a dark haematoma"],
+)
+def test_a_marker_with_little_bright_tissue_round_it_is_not_absent(factor):
+    scan = site(anatomy="gel", snr=1000, implant=Implant(diameter=1.3), axis=(1, 1, 1))
+    found = locate(reshaded(scan, factor, 20))
+    assert found.verdict != "absent"
+    assert (
+        np.linalg.norm((found.markers + found.candidates)[0].position_ras_mm - scan.site_ras_mm) < 1
+    )
+
+
+def test_missing_values_in_tissue_rule_out_absent_and_those_outside_do_not():
+    scan = site(markers=0, anatomy="gel", snr=1000)
+    hole = locate(reshaded(scan, lambda p: np.where(np.abs(p).max(axis=-1) < 3, np.nan, 1), 15))
+    assert "no value" in hole.reason
+    assert (
+        locate(reshaded(scan, lambda p: np.where(p[..., 2] > 4, np.nan, 1), 15)).verdict == "absent"
+    )

@@ -107,7 +107,7 @@ def test_keys_as_people_type_them():
         Demodulation="Center",
         SlabGradient="3.1",
         ReadoutDirection=[0, 2, 0],
-        SliceThickness=2,
+        PixelBandwidthUnits="Hz",
     )
     assert error(locate(typed), scan.site_ras_mm) == error(locate(scan.series), scan.site_ras_mm)
 
@@ -122,6 +122,7 @@ def test_keys_as_people_type_them():
         ({"method": "dimms", "window": 8}, "odd"),
         ({"method": "dimms", "axis": (0, 0, 0)}, "axis"),
         ({"diameter": -1}, "diameter"),
+        ({"susceptibility": 9}, "told from air"),
         ({"shape": "coil"}, "shape"),
         ({"protocol": "mavric"}, "protocol"),
         ({"protocol": {"MagneticFieldStrength": 3}}, "MagneticFieldStrength is 3 T"),

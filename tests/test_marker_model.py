@@ -132,7 +132,7 @@ def test_the_image_is_the_sum_of_its_spins(keys):
 def test_the_model_matches_the_independent_marker_in_gel(real_data):
     truth, series = shared_truth()["scene33"], inbore.read(SHARED / "scene33.nii.gz")
     acquisition, _ = acquisition_of(series, None)
-    images, scale = magnitudes_of(series, acquisition)
+    images, scale, _ = magnitudes_of(series, acquisition)
     position = acquisition.from_ras(truth["centre_ras_mm"])
     box = acquisition.box(position - 4, position + 4)
     imprint = Imprint.graded(Implant("rod", 3, truth["diameter_mm"]), acquisition, 8, 0.6)

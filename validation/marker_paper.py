@@ -87,7 +87,7 @@ def figure_1():
         axes.plot(list(map(str, values)), list(values.values()), "o-")
         axes.axhline(0.7, color="0.6", linestyle=":")
         axes.set(title=title, ylabel="En", ylim=(0, 1))
-        axes.tick_params("x", rotation=90 * (len(values) > 10))
+        axes.tick_params("x", rotation=90 * (len(values) > 8))
     print("At the paper's lowest SNR, 1.5:", dimms(gel(snr=1.5)).statement)
     axes = next(panels)
     heat = axes.imshow(dimms(gel()).normalised_cost[16:33, 16:33, MIDDLE[2]].T, origin="lower")

@@ -61,6 +61,18 @@ class Acquisition:
             **{direction: tuple(0.0 - part for part in getattr(self.protocol, direction))}
         )
 
+    def read_across(self) -> Acquisition:
+        """With the readout along this one's phase axis."""
+        turn, (slab, phase, readout) = [0, 2, 1], self.order
+        direction = tuple((self.axes[:, 1].round(3) + 0.0).tolist())
+        return replace(
+            self.but(readout_direction=direction),
+            shape=tuple(self.shape[n] for n in turn),
+            order=(slab, readout, phase),
+            voxel=self.voxel[turn],
+            axes=self.axes[:, turn],
+        )
+
     @property
     def whole(self) -> Box:
         return slice(0, self.shape[0]), slice(0, self.shape[1]), slice(0, self.shape[2])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from inbore.arrays import Reals
+from inbore.arrays import Mask, Reals
 from inbore.errors import InputError, MissingParameterError
 from inbore.marker.acquisition import Acquisition
 from inbore.marker.options import PRESET
@@ -55,8 +55,9 @@ def acquisition_of(
     return acquisition, origins
 
 
-def magnitudes_of(series: Series, acquisition: Acquisition) -> tuple[Reals, float]:
-    """(bin, slab, phase, readout) with the coils combined, at most about 1; and the scale of that.
+def magnitudes_of(series: Series, acquisition: Acquisition) -> tuple[Reals, float, Mask]:
+    """(bin, slab, phase, readout) with the coils combined, at most about 1; the scale of that;
+    and the voxels that lack a value.
 
     Files do not say what their fourth axis is, so the bins may lie on the time or the echo axis.
     """
@@ -75,12 +76,18 @@ def magnitudes_of(series: Series, acquisition: Acquisition) -> tuple[Reals, floa
             f"The scan has {series.data.size:,} values, and the limit is {MOST_VALUES:,}. Crop it, "
             "giving SlabCentre, or combine its coils."
         )
-    values = np.nan_to_num(np.abs(series.data), copy=False, posinf=0)
+    values = np.abs(series.data)
+    missing = ~np.isfinite(values.max(axis=(3, 4, 5)))
+    values[missing] = 0
     scale = float(values.max()) or 1.0
     values /= scale
     combined = values[..., 0] if values.shape[5] == 1 else np.linalg.norm(values, axis=5)
     volumes = combined.reshape(*series.grid_shape, -1)
-    return np.ascontiguousarray(volumes.transpose(3, *acquisition.order)), scale
+    return (
+        np.ascontiguousarray(volumes.transpose(3, *acquisition.order)),
+        scale,
+        missing.transpose(acquisition.order),
+    )
 
 
 def _affine(series: Series) -> Reals:

@@ -38,10 +38,11 @@ class Evidence:
         return self.fit.scene.metal
 
     @property
-    def is_at_wall(self) -> bool:
+    def cavity(self) -> Void | None:
+        """The one at whose wall the metal lies."""
         core = self.likelihood.patch.sought.core
         cavities = (void for void in self.fit.scene.voids if void.radius > 0.9 * core)
-        return any(void.outside(self.metal.position)[0] < 0.45 * core for void in cavities)
+        return next((v for v in cavities if v.outside(self.metal.position)[0] < 0.45 * core), None)
 
 
 def weigh(site: Site, patch: Patch, voids: tuple[Void, ...], screen: Screen) -> Evidence | None:
@@ -52,7 +53,7 @@ def weigh(site: Site, patch: Patch, voids: tuple[Void, ...], screen: Screen) -> 
     likelihood = Likelihood.about(patch, scene, _ROUGHNESSES)
     air = likelihood.fitted(scene, enough=0.2)
     allowed = site.allowed(patch.acquisition, patch.sought.core)
-    scenes = starts.in_tissue(likelihood, air, screen, allowed)
+    scenes = starts.in_tissue(likelihood, air, screen, allowed, site.peak)
     scenes += starts.in_small_voids(likelihood, air, allowed)
     if site.cavity and voids:
         centre = site.cavity.centre
@@ -76,14 +77,19 @@ def weigh(site: Site, patch: Patch, voids: tuple[Void, ...], screen: Screen) -> 
     if air.cost < metal.cost:
         return None
     air, metal = _contest(likelihood, air, likelihood.fitted(metal, enough=0.2, finely=True))
-    lead = air.cost - metal.cost
+    lead = _lead(likelihood, air, metal)
     if _WORTH_A_CONTEST < lead < _BEYOND_DOUBT and not all(
         void.is_bubble for void in air.scene.voids
     ):
         # A lump in the wall can pass for metal, but not once far larger lumps are allowed for.
         wary = Likelihood.about(patch, air.scene, [3 * likelihood.roughness])
-        lead = (lead + wary.fitted(air.scene, 3).cost - wary.fitted(metal.scene, 3).cost) / 2
+        lead = (lead + _lead(wary, wary.fitted(air.scene, 3), wary.fitted(metal.scene, 3))) / 2
     return Evidence(site, likelihood, metal, lead / max(_local_misfit(patch, air, metal), 1))
+
+
+def _lead(likelihood: Likelihood, air: Fit, metal: Fit) -> float:
+    """Metal has no credit for air that merely came to fit better beside it."""
+    return min(air, likelihood.judged(metal.scene.holding(None))).cost - metal.cost
 
 
 def _contest(likelihood: Likelihood, air: Fit, metal: Fit) -> tuple[Fit, Fit]:

@@ -91,7 +91,7 @@ class Likelihood:
             else:
                 return fit
             # Reweighted least squares understates how far a heavy-tailed cost can fall.
-            if fit.cost - trial.cost > max(0.6 * step @ downhill, 1):
+            if fit.cost - trial.cost > max(0.6 * float(step @ downhill), 1):
                 trial = min(trial, self.judged(trial.scene.stepped(step)))
             fit, gained, damping = trial, fit.cost - trial.cost, damping / 5
             if gained < enough:

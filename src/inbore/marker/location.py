@@ -11,7 +11,7 @@ import numpy as np
 from inbore.arrays import Mask, Reals
 from inbore.errors import InputError, RegionError
 from inbore.marker.acquisition import Acquisition
-from inbore.marker.auto import search
+from inbore.marker.auto import auto
 from inbore.marker.bins import FROM_PRESET, acquisition_of, magnitudes_of
 from inbore.marker.calibration import Calibration, calibrate
 from inbore.marker.dimms import dimms
@@ -46,10 +46,10 @@ def locate(series: Series, method: str = "auto", **options: Any) -> Location:
     implant = Implant(chosen.shape, chosen.length, chosen.diameter, chosen.susceptibility)
     acquisition, origins = acquisition_of(series, chosen.protocol)
     ball = _ball(chosen, acquisition)
-    images, scale = magnitudes_of(series, acquisition)
+    images, scale, missing = magnitudes_of(series, acquisition)
     open_keys = [key for key in _UNSTATED if origins[key] == FROM_PRESET]
     calibration = calibrate(images, acquisition, open_keys)
-    tissue = calibration and Tissue.of(calibration)
+    tissue = calibration and Tissue.of(calibration, missing)
     measured: dict[str, Parameter] = {}
     if not (calibration and tissue):
         finding = Finding(verdict="indeterminate", reason="no tissue stands clear of the noise.")
@@ -66,12 +66,15 @@ def locate(series: Series, method: str = "auto", **options: Any) -> Location:
         [_scaled(m, scale) for m in some] for some in (finding.markers, finding.candidates)
     )
     return Location(
-        **vars(replace(finding, markers=markers, candidates=candidates)),
+        **vars(
+            replace(
+                finding, markers=markers, candidates=candidates, notes=series.notes + finding.notes
+            )
+        ),
         anatomy=acquisition.to_series_axes(np.linalg.norm(images, axis=0) * scale),
         affine=series.affine,
         parameters=_parameters(chosen, acquisition, origins) | measured,
         source=series.source,
-        notes=series.notes + _notes(finding),
     )
 
 
@@ -84,7 +87,7 @@ def _find(
     open_keys: Collection[str],
 ) -> tuple[Finding, Calibration]:
     if options.method == "auto":
-        return search(calibration, tissue, implant, ball, open_keys)
+        return auto(calibration, tissue, implant, ball, open_keys)
     images, acquisition = tissue.images, tissue.acquisition
     allowed: Mask = ball.mask(acquisition) if ball else np.ones(acquisition.shape, bool)
     if options.method == "field-map":
@@ -144,12 +147,3 @@ def _parameters(
         name: Parameter(keys[key], unit, origins.get(key, "default"))
         for key, (name, unit) in KEYS.items()
     }
-
-
-def _notes(finding: Finding) -> tuple[str, ...]:
-    return tuple(
-        f"The marker at {ras(marker.position_ras_mm)} is {marker.strength:.1f} times as magnetic "
-        "as the one described, or more. It may be another implant: describe that to place it well."
-        for marker in finding.markers
-        if (marker.strength or 0) > 2.8
-    )

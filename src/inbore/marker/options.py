@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, ClassVar, Literal, get_args
 
 from inbore.choices import Choices, Range
@@ -14,6 +15,7 @@ Shape = Literal["rod", "hourglass", "sphere"]
 SHAPES: tuple[Shape, ...] = get_args(Shape)
 PRESET = "dimms"
 
+_LEAST_SUSCEPTIBILITY = 40
 _MODELLED = ("auto", "dimms")
 
 
@@ -66,6 +68,14 @@ class Options(Choices):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if (
+            isinstance(self.susceptibility, Real)
+            and abs(self.susceptibility) < _LEAST_SUSCEPTIBILITY
+        ):
+            raise InputError(
+                f"An implant whose susceptibility is {self.susceptibility:g} ppm cannot be told "
+                f"from air, at 9 ppm. It takes {_LEAST_SUSCEPTIBILITY} ppm or more, of either sign."
+            )
         if self.window % 2 == 0:
             raise InputError(f"Cannot centre a window of {self.window} voxels. Give an odd number.")
         if self.near is None and not self.is_default("radius"):

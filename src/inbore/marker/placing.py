@@ -46,7 +46,7 @@ def place(evidence: Evidence) -> Placed:
     assert metal
     covariance = np.linalg.inv(likelihood.normal_equations(fit, finely=False)[0])
     spread = float(np.sqrt(np.trace(covariance[-6:-3, -6:-3])))
-    if evidence.lead < _CLEAR and (spread > _SHARP or evidence.is_at_wall):
+    if evidence.lead < _CLEAR and (spread > _SHARP or evidence.cavity):
         metal, sampled = _posterior_mean(likelihood, fit, metal)
         spread = float(np.hypot(spread, sampled))
     position = metal.position - [0, 0, _displacement(patch, fit, metal)]

@@ -27,7 +27,7 @@ PAPER_PROTOCOL: Mapping[str, Any] = {
     "ReadoutDirection": (0.0, 1.0, 0.0),
     "Demodulation": "centre",
 }
-"""The paper states neither the demodulation nor the two directions' signs."""
+"""The paper does not state the demodulation, the directions' signs or the pulses' profile."""
 
 KEYS = {
     "MagneticFieldStrength": ("field_strength", "T"),
@@ -54,7 +54,6 @@ _RANGES = {
     "SpectralBinOffsets": (-50_000, 50_000),
 }
 _VECTORS = ("SlabDirection", "SlabCentre", "ReadoutDirection")
-_LIKE_OURS = {"ReceiverBandwidth", "ExcitationFrequency"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,10 +109,12 @@ class Protocol:
 
 
 def check_spelling(keys: Mapping[str, Any]) -> None:
+    """A key much like one of ours is a slip, unless ours is there as well."""
     ours = {key.lower(): key for key in KEYS}
-    for key in keys.keys() - KEYS.keys() - _LIKE_OURS:
-        if near := difflib.get_close_matches(str(key).lower(), ours, 1, 0.84):
-            raise InputError(f"The protocol has the key {key!r}. Spell it {ours[near[0]]}.")
+    for key in keys.keys() - KEYS.keys():
+        for near in difflib.get_close_matches(str(key).lower(), ours, 1, 0.84):
+            if ours[near] not in keys or near == str(key).lower():
+                raise InputError(f"The protocol has the key {key!r}. Spell it {ours[near]}.")
 
 
 def _checked(key: str, value: Any) -> Any:

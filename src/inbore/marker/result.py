@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -18,6 +18,7 @@ Verdict = Literal["present", "absent", "indeterminate"]
 
 PRESENT, DOUBTFUL = 10.5, 4.0
 """The scores of auto from which a marker is present, and from which it cannot be called absent."""
+_MOST_NAMED = 3
 UNITS = {"anatomy": "", "normalised_cost": "", "field_map": "Hz"}
 """Of every map that a result can have."""
 
@@ -67,6 +68,7 @@ class Finding:
     """From auto; largest first."""
     reason: str | None = None
     """Why the verdict is "indeterminate"."""
+    notes: tuple[str, ...] = ()
     normalised_cost: Reals | None = None
     """From dimms, (x, y, z): each place's cost over the mean of its slice's candidates."""
     field_map: Reals | None = None
@@ -83,7 +85,6 @@ class Location(Finding):
     """Each value that shaped the result, with its origin."""
     source: object = None
     """The series' own."""
-    notes: tuple[str, ...] = ()
 
     @property
     def maps(self) -> dict[str, Reals]:
@@ -98,19 +99,21 @@ class Location(Finding):
         method = self.parameters["method"].value
         if self.verdict == "present":
             count = "a marker" if len(self.markers) == 1 else f"{len(self.markers)} markers"
-            places = "; ".join(ras(marker.position_ras_mm) for marker in self.markers)
-            text = f"Present{where}: {count}, at {places}."
+            text = f"Present{where}: {count}, at {_listed(self.markers, len(self.markers))}."
         elif self.verdict == "absent":
             text = f"Absent: no marker in or against tissue{where}."
+            if "susceptibility" in self.parameters:
+                sought = (self.parameters[n].value for n in ("shape", "diameter", "susceptibility"))
+                text += " Sought: {}, {:g} mm wide, of {:g} ppm.".format(*sought)
         else:
             text = f"Indeterminate{where}: {self.reason}"
         if method != "auto":
-            text += f" The {method} method often takes air for metal, and lists no hiding places."
-        if self.hiding_places:
-            places = "; ".join(ras(place.position_ras_mm) for place in self.hiding_places)
-            voids = "A void" if len(self.hiding_places) == 1 else f"{len(self.hiding_places)} voids"
+            text += f" The {method} method often takes air for metal, and does not examine voids."
+        if places := self.hiding_places:
+            count = "a void" if len(places) == 1 else f"{len(places)} voids"
             text += (
-                f" {voids} could hide {'another' if self.markers else 'one'} afloat, at {places}."
+                f" Hiding places: {count} could hide {'another' if self.markers else 'one'} "
+                f"afloat, at {_listed(places, _MOST_NAMED)}."
             )
         return text
 
@@ -126,3 +129,8 @@ class Location(Finding):
 
 def ras(point: Reals) -> str:
     return "RAS ({:z.1f}, {:z.1f}, {:z.1f}) mm".format(*np.asarray(point))
+
+
+def _listed(places: Sequence[Marker | HidingPlace], most: int) -> str:
+    more = [f"and {len(places) - most} more"] * (len(places) > most)
+    return "; ".join([*(ras(place.position_ras_mm) for place in places[:most]), *more])

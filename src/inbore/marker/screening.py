@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -40,7 +40,8 @@ class Peak:
 
 
 class Screen:
-    def __init__(self, tissue: Tissue, imprint: Imprint) -> None:
+    def __init__(self, tissue: Tissue, imprint: Imprint, unseen: Mask) -> None:
+        self._unseen = unseen
         acquisition, self._tissue = tissue.acquisition, tissue
         voxel, self._depth = acquisition.voxel, acquisition.shape[0]
         radius = reach(imprint.implant, acquisition, 400)
@@ -60,17 +61,20 @@ class Screen:
         self._sources = [(imprint, axis) for axis in AXES] + [(bubble, AXES[0])]
         offsets = np.array(list(product(_QUARTERS, repeat=3))) * voxel
         self._metals = [Metal(offset, axis) for axis in AXES for offset in offsets]
-        self._banks = parallel_map(self._bank, range(self._depth))
+        self._banks = cache(self._bank)
 
-    def expected_scores(self) -> Reals:
-        """Of a weak marker in plain tissue, in each voxel."""
-        typical = np.array([np.median(norms) / 2 for _, norms in self._banks], np.float32)
-        return np.asarray(typical[:, None, None] * (self._tissue.level / self._tissue.typical) ** 2)
+    def expected_scores(self, where: Mask) -> Reals:
+        """Of a weak marker in plain tissue, at those voxels."""
+        slices, within = np.unique(np.nonzero(where)[0], return_inverse=True)
+        typical = np.array([np.median(self._banks(z)[1]) / 2 for z in slices.tolist()])
+        return np.asarray(typical[within] * (self._tissue.level[where] / self._tissue.typical) ** 2)
 
     def peaks(self, images: Reals, box: Box, allowed: Mask, apart: float, most: int) -> list[Peak]:
         """In a box's images: best first, and more than `apart` mm from each other."""
         voxel, corner = self._tissue.acquisition.voxel, [part.start for part in box]
-        white = self._whitened(images, self._tissue.level[box], box[0])
+        tissue, unseen = self._tissue, self._unseen[box]
+        level = tissue.level[box]
+        white = self._whitened(images, level, box[0], unseen)
         white -= ndimage.uniform_filter(white, (1, 1, 13, 13))
         energy = ndimage.uniform_filter(np.einsum("czyx,czyx->zyx", white, white), (1, 3, 3))
         clean = energy[self._tissue.mask[box]]
@@ -78,7 +82,9 @@ class Screen:
         padded = np.pad(np.moveaxis(white, 0, -1), [(n, n) for n in (*self._half, 0)])
         windows = sliding_window_view(padded, tuple(2 * self._half + 1), (0, 1, 2))
         windows = np.moveaxis(windows, 3, -1)
-        expected = self._tissue.level[box] / self._tissue.typical
+        expected = (
+            level / tissue.typical * (1 - ndimage.uniform_filter(unseen.astype("f4"), (1, 5, 5)))
+        )
 
         def of_slice(z: int) -> list[Reals]:
             places = np.argwhere(chosen[z])
@@ -106,23 +112,25 @@ class Screen:
             rows = rows[np.linalg.norm((rows[:, 2:] - index) * voxel, axis=1) > apart]
         return result
 
-    def _whitened(self, images: Reals, level: Reals | float, slices: slice) -> Reals:
+    def _whitened(
+        self, images: Reals, level: Reals | float, slices: slice, unseen: Mask | bool = False
+    ) -> Reals:
         """What plain tissue leaves, with every void partly filled.
 
         Air of any shape then shows much less, while metal keeps its spectrum and its bright spots.
+        What is unseen is taken for plain.
         """
         noise, plain = self._tissue.noise, self._plain[:, slices]
         signal = np.sum(noise.removed(images) * plain, axis=-4, keepdims=True)
         signal /= np.sum(plain**2, axis=0) + 1e-12
         darkest = _DARKEST * level
         fitted = noise.mean(plain * np.minimum(signal, darkest))
-        return self._whiten(
-            images - fitted - (noise.mean(plain * level) - noise.mean(plain * darkest)), slices
-        )
+        residual = images - fitted - (noise.mean(plain * level) - noise.mean(plain * darkest))
+        return self._whiten(np.where(unseen, np.float32(0), residual), slices)
 
     def _scores(self, windows: Reals, z: int, expected: Reals) -> tuple[Reals, Integers]:
         """The best template's gain in log likelihood over a bubble's, less where it fits badly."""
-        bank, norms = self._banks[z]
+        bank, norms = self._banks(z)
         seen = windows.reshape(len(windows), -1)
         matches = seen @ bank.T
         metal, bubbles = np.split(

@@ -14,7 +14,7 @@ from inbore.marker.likelihood import Fit, Likelihood, gains
 from inbore.marker.patch import Patch
 from inbore.marker.sampling import Round, Sample
 from inbore.marker.scene import Metal, Scene
-from inbore.marker.screening import Screen
+from inbore.marker.screening import Peak, Screen
 
 _GOLDEN = (1 + 5**0.5) / 2
 FEW_AXES = np.array(
@@ -33,18 +33,20 @@ _PLAINLY_AIR = 120.0
 """What a void must be worth for the screen to be trusted about it."""
 
 
-def in_tissue(likelihood: Likelihood, air: Fit, screen: Screen, allowed: Mask) -> list[Scene]:
-    """From the templates that best match what the large voids leave."""
+def in_tissue(
+    likelihood: Likelihood, air: Fit, screen: Screen, allowed: Mask, own: Peak | None
+) -> list[Scene]:
+    """From the templates that best match what the large voids leave, and the site's own."""
     patch, mean = likelihood.patch, likelihood.patch.tissue.noise.mean
     large = air.scene.without(
         *(void for void in air.scene.voids if void.radius <= patch.sought.core)
     )
     filled = patch.measured - mean(patch.signal(large)) + mean(patch.plain * patch.level)
     peaks = screen.peaks(filled, patch.box, allowed, 0.5, 4)
+    peaks = [peak for peak in peaks if peak.score > max(peaks[0].score / 2, _LEAST_PEAK)]
     fits = [
         likelihood.judged(_instead(air.scene, peak.metal, patch, patch.sought.core))
-        for peak in peaks
-        if peak.score > max(peaks[0].score / 2, _LEAST_PEAK)
+        for peak in peaks or filter(None, [own])
     ]
     return [fit.scene for fit in sorted(fits)[:2]]
 

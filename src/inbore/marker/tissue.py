@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,12 +43,16 @@ class Tissue:
     """Of the level, with all bins combined."""
     mask: Mask
     """Tissue that is clear of voids and of the skin."""
+    dim: Mask
+    """The part of the tissue that is as dark as a void's edge, and has a level of its own."""
+    missing: Mask
+    """With no value in the scan."""
     beside: Mask
-    """In or near that."""
+    """In or near the mask."""
     texture: Texture
 
     @classmethod
-    def of(cls, calibration: Calibration) -> Tissue | None:
+    def of(cls, calibration: Calibration, missing: Mask) -> Tissue | None:
         """None if next to nothing stands clear of the noise."""
         acquisition = calibration.acquisition.but(demodulation="centre")
         images, noise, frequency = calibration.images, calibration.noise, calibration.frequency
@@ -58,13 +62,19 @@ class Tissue:
         amplitude = np.einsum("bz,bzyx->zyx", weights, signal) / norm**2
         smooth = ndimage.uniform_filter(amplitude, (1, 3, 3))
         lit = smooth * norm > 2 * noise.sigma + 0.15 * noise.floor**0.5
-        lit &= smooth > 0.1 * np.percentile(smooth[lit] if lit.any() else smooth, 90)
+        lit &= smooth > 0.04 * np.percentile(smooth[lit] if lit.any() else smooth, 90)
         level = _level(amplitude, lit, acquisition.voxel)
-        lit &= (smooth > DARK * level) & (amplitude > 0.5 * DARK * level)
+        dim = lit & _dim(smooth / level, level * norm / noise.total)
+        lit &= dim | ((smooth > DARK * level) & (amplitude > 0.5 * DARK * level))
         mask = ndimage.minimum_filter(lit, (1, 3, 3))
         if np.count_nonzero(mask) < 100:
             return None
-        level = _level(amplitude, mask, acquisition.voxel)
+        level = _level(amplitude, mask & ~dim, acquisition.voxel)
+        if dim.any():
+            total, count = ndimage.uniform_filter(
+                np.array([amplitude * dim, dim], "f4"), (1, 3, 7, 7)
+            )
+            level = np.where(dim, np.maximum(total / np.maximum(count, 1e-3), 0.02 * level), level)
         return cls(
             images,
             acquisition,
@@ -74,6 +84,8 @@ class Tissue:
             amplitude / level,
             level * norm / noise.total,
             mask,
+            dim,
+            missing,
             ndimage.maximum_filter(mask, 2 * np.ceil(_BESIDE / acquisition.voxel).astype(int) + 1),
             Texture.of(signal, level, mask, acquisition, noise.sigma, frequency),
         )
@@ -83,6 +95,11 @@ class Tissue:
         """The median level."""
         return float(np.median(self.level[self.mask]))
 
+    def transposed(self, acquisition: Acquisition) -> Tissue:
+        """For an acquisition whose readout is this one's phase axis."""
+        maps = {name: v.swapaxes(-1, -2) for name, v in vars(self).items() if np.ndim(v) > 2}
+        return replace(self, acquisition=acquisition, **maps)
+
     def frequency_in(self, box: Box) -> float:
         """Hz: the mean off-resonance of the tissue in a box."""
         if not (mask := self.mask[box]).any():
@@ -91,6 +108,21 @@ class Tissue:
         return Profile.of(self.images[:, *box], mask, box[0]).fit(
             self.acquisition, self.noise.floor, tried
         )[0]
+
+
+def _dim(brightness: Reals, snr: Reals) -> Mask:
+    """Dark, but with signal throughout, as a haematoma is."""
+    dark = brightness < DARK
+    lit = dark & ~ndimage.maximum_filter(brightness < 0.1 + 1 / snr, (3, 5, 5))
+    # A bubble between two slices is not black either, but it is small.
+    wide = ndimage.minimum_filter(lit, (2, 3, 3))
+    if not wide.any():
+        return np.asarray(wide)
+    dim = lit & ndimage.maximum_filter(wide, (5, 9, 9))
+    # A marker in such tissue leaves a black spot, which must not part it from the rest.
+    return np.asarray(
+        dark & ndimage.minimum_filter(ndimage.maximum_filter(dim, (1, 9, 9)), (1, 9, 9))
+    )
 
 
 def _level(amplitude: Reals, mask: Mask, voxel: Reals) -> Reals:

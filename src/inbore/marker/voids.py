@@ -17,6 +17,8 @@ _OUTSIDE = 7.0
 _SIGNIFICANT = 4.5
 _BUBBLE = 2.0
 """mm: the greatest radius that is taken to be round."""
+WIDEST = 13.0
+"""mm: the greatest semi-axis of a void that is fitted."""
 _CORE = 1.8
 """mm: the blur under which a void must still be dark."""
 _MOST_IN_A_PATCH, _MOST_VOIDS = 5, 60
@@ -31,6 +33,8 @@ class Darkness:
     """Of each voxel that seems to be void; 0 away from any clear void."""
     outside: Mask
     """The air round the body, and the voxels at the skin that share in it."""
+    unseen: Mask
+    """That, and the voxels with no value: what no fit takes in."""
 
     @classmethod
     def of(cls, tissue: Tissue) -> Darkness:
@@ -39,15 +43,16 @@ class Darkness:
         dark = smooth < DARK
         outside = _outside(dark | ~tissue.beside, tissue.acquisition.voxel)
         beyond = ndimage.maximum_filter(outside & (dark | ~tissue.beside), (1, 3, 3))
-        dark &= ~beyond & ((1 - smooth) * tissue.snr > 0.44 * _SIGNIFICANT)
+        unseen = beyond | tissue.missing
+        dark &= ~unseen & ((1 - smooth) * tissue.snr > 0.44 * _SIGNIFICANT)
         rim = ndimage.maximum_filter(dark, (1, 3, 3))
-        share = rim * np.clip(1.15 - 1.25 * tissue.brightness, 0, 1)
-        return cls(tissue, share, beyond)
+        share = (rim & ~tissue.missing) * np.clip(1.15 - 1.25 * tissue.brightness, 0, 1)
+        return cls(tissue, share, beyond, unseen)
 
     def voids(self, allowed: Mask) -> list[tuple[Void, Reals]]:
         """Those wider than a bubble, largest first, each with its darkest point.
 
-        A long or large one comes in several parts.
+        A long or crooked one comes in several parts.
         """
         acquisition = self.tissue.acquisition
         blurred = ndimage.gaussian_filter(self.share, _CORE / acquisition.voxel, truncate=2)
@@ -55,12 +60,12 @@ class Darkness:
         cores = indices[np.argsort(-blurred[*indices.T], kind="stable")] * acquisition.voxel
         found: list[tuple[Void, Reals]] = []
         while len(cores) and len(found) < _MOST_VOIDS:
-            core, box = cores[0], acquisition.box(cores[0] - 9, cores[0] + 9)
+            core, box = cores[0], acquisition.box(cores[0] - WIDEST - 3, cores[0] + WIDEST + 3)
             dark = self.share[box] > 0
             void = _grown(
                 acquisition.points(box)[dark], self.share[box][dark], core, acquisition.voxel
             )
-            covered = (void.outside(cores)[0] < 1.5) & (np.abs(cores - core).max(axis=1) < 8)
+            covered = void.outside(cores)[0] < 1.5
             cores = cores[~covered & (np.linalg.norm(cores - core, axis=1) > _CORE)]
             found.append((void, core))
         return found
@@ -93,14 +98,16 @@ class Darkness:
 def _grown(points: Reals, shares: Reals, seed: Reals, voxel: Reals) -> Void:
     """From the moments of the darkness within reach, again and again."""
     void = Void.bubble(seed, 1.2)
-    for _ in range(7):
+    for step in range(30):
         weights = shares * (void.outside(points)[0] < 0.9) + 1e-9
         centre = weights @ points / weights.sum()
         scatter = (points - centre).T * weights @ (points - centre) / weights.sum()
         variances, directions = np.linalg.eigh(scatter + np.diag(voxel**2 / 16))
         radius = max(float(np.cbrt(weights.sum() * voxel.prod() * 3 / (4 * np.pi))), 0.6)
         radii = np.sqrt(variances)
-        void = Void.cavity(centre, radii * radius / np.cbrt(radii.prod()), directions)
+        void, before = Void.cavity(centre, radii * radius / np.cbrt(radii.prod()), directions), void
+        if step >= 6 and radius < before.radius + 0.2:
+            break
     is_round = radius < _BUBBLE and radii[2] < 2.2 * radii[0]
     return Void.bubble(centre, radius) if is_round else void
 
