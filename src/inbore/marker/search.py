@@ -106,7 +106,7 @@ class Search:
         peaks = self.screen.peaks(
             self.tissue.images[:, *box], box, self._allowed[box], 2.5 * core, 2 * MOST_PEAKS
         )
-        peaks = _worth_a_fit(apart_from(cavities, peaks, core))
+        peaks = _worth_a_fit(apart_from(cavities, peaks, core), self._price_in_tissue)
         self.is_complete &= len(peaks) <= MOST_PEAKS
         return self._weighed(
             [Site.of_peak(peak, acquisition, self.sought) for peak in peaks[:MOST_PEAKS]]
@@ -145,7 +145,8 @@ def _is_narrow(void: Void, core: float) -> bool:
     return bool(void.radius < 0.9 * core or middle < core * (1.2 if longest > 2 * middle else 1))
 
 
-def _worth_a_fit(peaks: Sequence[Peak]) -> list[Peak]:
+def _worth_a_fit(peaks: Sequence[Peak], price: float) -> list[Peak]:
+    """In a large scan a weak peak could not pay the price of its place."""
     strong = [peak for peak in peaks if peak.score > STRONG_PEAK]
     weak = peaks[len(strong) :][:_MOST_WEAK_PEAKS]
-    return strong + [peak for peak in weak if peak.score > _WEAK_PEAK]
+    return strong + [peak for peak in weak if peak.score > _WEAK_PEAK + max(1.5 * (price - 3.5), 0)]
