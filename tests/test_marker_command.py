@@ -123,6 +123,7 @@ def test_keys_as_people_type_them():
         ({"method": "dimms", "axis": (0, 0, 0)}, "axis"),
         ({"diameter": -1}, "diameter"),
         ({"susceptibility": 9}, "told from air"),
+        ({"length": 20, "diameter": 10, "susceptibility": 5000}, "too far to model"),
         ({"shape": "coil"}, "shape"),
         ({"protocol": "mavric"}, "protocol"),
         ({"protocol": {"MagneticFieldStrength": 3}}, "MagneticFieldStrength is 3 T"),

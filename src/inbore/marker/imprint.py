@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from math import prod
 
 import numpy as np
 
 from inbore.arrays import Reals
+from inbore.errors import InputError
 from inbore.marker.acquisition import Acquisition, Box
 from inbore.marker.implant import Implant
 from inbore.marker.spins import Grid, image
@@ -38,7 +40,12 @@ class Imprint:
 
     @classmethod
     def graded(
-        cls, implant: Implant, acquisition: Acquisition, faintest: float, coarseness: float
+        cls,
+        implant: Implant,
+        acquisition: Acquisition,
+        faintest: float,
+        coarseness: float,
+        most_cells: int = 4_000_000,
     ) -> Imprint:
         """Out to a field of `faintest` Hz, on cells that grow outwards to about a voxel."""
         radius, core = reach(implant, acquisition, faintest), reach(implant, acquisition, 1500)
@@ -50,6 +57,11 @@ class Imprint:
             while side[-1] < radius:
                 side.append(side[-1] + min(finest * np.hypot(1, side[-1] / core), widest))
             edges.append(np.concatenate([np.negative(side[:0:-1]), side]))
+        if prod(map(len, edges)) > most_cells:
+            raise InputError(
+                f"The implant's field reaches {radius:.0f} mm, which is too far to model on these "
+                "voxels. Check its length and diameter, in mm, and its susceptibility, in ppm."
+            )
         return cls(implant, acquisition, Grid.between(edges))
 
     def __call__(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from inbore.errors import InputError, RegionError
 from inbore.marker.acquisition import Acquisition
 from inbore.marker.auto import auto
 from inbore.marker.bins import FROM_PRESET, acquisition_of, magnitudes_of
-from inbore.marker.calibration import Calibration, calibrate
+from inbore.marker.calibration import calibrate
 from inbore.marker.dimms import dimms
 from inbore.marker.field_map import thresholded
 from inbore.marker.implant import Implant
@@ -54,7 +54,10 @@ def locate(series: Series, method: str = "auto", **options: Any) -> Location:
     if not (calibration and tissue):
         finding = Finding(verdict="indeterminate", reason="no tissue stands clear of the noise.")
     else:
-        finding, calibration = _find(calibration, tissue, chosen, implant, ball, open_keys)
+        if method == "auto":
+            finding, calibration = auto(calibration, tissue, implant, ball, open_keys)
+        else:
+            finding = _as_in_the_paper(tissue, chosen, implant, ball)
         images, acquisition = calibration.images, calibration.acquisition
         origins |= {key: "the images" for key in open_keys if key in calibration.settled}
         measured = {
@@ -65,12 +68,9 @@ def locate(series: Series, method: str = "auto", **options: Any) -> Location:
     markers, candidates = (
         [_scaled(m, scale) for m in some] for some in (finding.markers, finding.candidates)
     )
+    notes = series.notes + finding.notes
     return Location(
-        **vars(
-            replace(
-                finding, markers=markers, candidates=candidates, notes=series.notes + finding.notes
-            )
-        ),
+        **vars(replace(finding, markers=markers, candidates=candidates, notes=notes)),
         anatomy=acquisition.to_series_axes(np.linalg.norm(images, axis=0) * scale),
         affine=series.affine,
         parameters=_parameters(chosen, acquisition, origins) | measured,
@@ -78,29 +78,18 @@ def locate(series: Series, method: str = "auto", **options: Any) -> Location:
     )
 
 
-def _find(
-    calibration: Calibration,
-    tissue: Tissue,
-    options: Options,
-    implant: Implant,
-    ball: Ball | None,
-    open_keys: Collection[str],
-) -> tuple[Finding, Calibration]:
-    if options.method == "auto":
-        return auto(calibration, tissue, implant, ball, open_keys)
+def _as_in_the_paper(
+    tissue: Tissue, options: Options, implant: Implant, ball: Ball | None
+) -> Finding:
     images, acquisition = tissue.images, tissue.acquisition
     allowed: Mask = ball.mask(acquisition) if ball else np.ones(acquisition.shape, bool)
     if options.method == "field-map":
-        return thresholded(
-            images, acquisition, tissue.noise, allowed, options.threshold_hz
-        ), calibration
+        return thresholded(images, acquisition, tissue.noise, allowed, options.threshold_hz)
     axis = None if options.axis is None else _vector(options.axis, "axis") @ acquisition.axes
     if axis is not None and not axis.any():
         raise InputError("The axis has no length. Give a direction R,A,S, as in 0,0,1.")
     unit = None if axis is None else axis / np.linalg.norm(axis)
-    return dimms(
-        images, acquisition, allowed, implant, unit, options.window, options.threshold
-    ), calibration
+    return dimms(images, acquisition, allowed, implant, unit, options.window, options.threshold)
 
 
 def _ball(options: Options, acquisition: Acquisition) -> Ball | None:

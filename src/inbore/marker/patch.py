@@ -20,6 +20,8 @@ from inbore.marker.texture import channels
 from inbore.marker.tissue import Tissue
 
 _GRADES = (20, 1.1), (40, 1.6), (60, 2.1)
+"""Each drawing's faintest field, Hz, and its coarseness."""
+_MOST_CELLS = 400_000
 _CELL = 0.6
 """mm: of the grid on which air is drawn."""
 _MARGIN = 1, 2, 2
@@ -44,7 +46,9 @@ class Sought:
 
     @classmethod
     def of(cls, implant: Implant, acquisition: Acquisition) -> Sought:
-        fine, rough, coarse = (Imprint.graded(implant, acquisition, *grade) for grade in _GRADES)
+        fine, rough, coarse = (
+            Imprint.graded(implant, acquisition, *grade, _MOST_CELLS) for grade in _GRADES
+        )
         core = 0.9 * reach(implant, acquisition, 1500)
         return cls(fine, rough, coarse, core, max(reach(implant, acquisition, 100), 3.5))
 

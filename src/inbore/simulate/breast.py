@@ -102,9 +102,9 @@ class Breast:
         across, forward = (y - height / 2) / wide, np.maximum(x - wall, 0) / long
         size = np.sqrt(across**2 + forward**2 + 1e-6)
         breast = (1 - size) * size / np.sqrt((across / wide) ** 2 + (forward / long) ** 2 + 1e-9)
-        chest = np.minimum(wall - x, x - 0.1 * length - 6 * across**2)
-        front = np.minimum(breast, x - 0.1 * length - 6 * across**2)
-        return np.asarray(np.maximum(front, chest) - (z - thickness / 2) ** 2 / 90)
+        from_lung = x - 0.1 * length - 6 * across**2
+        depth = np.minimum(np.maximum(breast, wall - x), from_lung)
+        return np.asarray(depth - (z - thickness / 2) ** 2 / 90)
 
     def spins(self, pockets: Sequence[Pocket], grid: Grid) -> tuple[Reals, Reals, Reals]:
         """Brightness, chemical shift in ppm, and susceptibility in ppm."""
