@@ -12,7 +12,6 @@ from inbore.marker.imprint import Imprint
 from inbore.marker.patch import Patch
 from inbore.marker.scene import Metal, Scene
 from inbore.marker.whitening import Whitening
-from inbore.numerics.threads import parallel_map
 
 Comparison = Callable[[Sequence[Metal]], tuple[Reals, Reals]]
 """Gives each metal's match with a residual, and its squared length: both whitened, and both less
@@ -127,7 +126,7 @@ class Likelihood:
                 return np.array([white @ residual - solved @ pull, norms])
 
             batches = [metals[n : n + _BATCH] for n in range(0, len(metals), _BATCH)]
-            matches, norms = np.hstack(parallel_map(of_some, batches))
+            matches, norms = np.hstack(list(map(of_some, batches)))
             return matches, norms
 
         return compared
