@@ -12,9 +12,15 @@ from inbore.marker import PAPER_PROTOCOL, Implant, Protocol
 from inbore.marker.acquisition import Acquisition
 from inbore.marker.air import Void, carved
 from inbore.marker.bins import acquisition_of, magnitudes_of
+from inbore.marker.calibration import calibrate
 from inbore.marker.imprint import Imprint, gel
+from inbore.marker.likelihood import Likelihood
+from inbore.marker.patch import Patch, Sought
+from inbore.marker.scene import Scene
 from inbore.marker.spins import Grid, image
 from inbore.marker.texture import Texture, correlations
+from inbore.marker.tissue import Tissue
+from inbore.marker.voids import Darkness
 from inbore.marker.whitening import Whitening
 from inbore.simulate.breast import Pocket, induced_field
 
@@ -168,3 +174,24 @@ def test_whitening_whitens_the_texture_that_it_is_told_of():
     )
     assert white.std(axis=(0, 2)) == pytest.approx([1, 1, 1], abs=0.03)
     assert abs(np.mean(white[..., 1:] * white[..., :-1])) < 0.02
+
+
+def test_the_model_matches_the_independent_cavity_in_gel(real_data, monkeypatch):
+    """Its shape is not given, so an ellipsoid is fitted, with air's susceptibility and without."""
+    series = inbore.read(SHARED / "scene34.nii.gz")
+    acquisition, _ = acquisition_of(series, None)
+    images, _, missing = magnitudes_of(series, acquisition)
+    tissue = Tissue.of(calibrate(images, acquisition, []), missing)
+    ((guess, _),) = Darkness.of(tissue).voids(~missing)
+    box = acquisition.box(guess.centre - 6, guess.centre + 6)
+
+    def misfit():
+        patch = Patch(tissue, box, Sought.of(Implant(), acquisition), missing)
+        fit = Likelihood.about(patch, Scene((guess,)), [0.15]).fitted(Scene((guess,)))
+        measured, plain = images[:, *box], patch.plain * patch.level
+        return np.linalg.norm(measured - np.abs(fit.signal)) / np.linalg.norm(measured - plain), fit
+
+    relative, with_field = misfit()
+    monkeypatch.setattr("inbore.marker.air.SUSCEPTIBILITY", 0.0)
+    assert relative < 0.2
+    assert misfit()[1].cost > with_field.cost + 100
