@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from inbore.arrays import Reals
 from inbore.errors import InputError
 from inbore.marker.protocol import Protocol
-from inbore.physics import HERTZ_PER_TESLA
+from inbore.physics import HERTZ_PER_TESLA, hertz_per_ppm
 
 Box = tuple[slice, slice, slice]
 
@@ -83,7 +83,7 @@ class Acquisition:
 
     @cached_property
     def hertz_per_ppm(self) -> float:
-        return HERTZ_PER_TESLA * 1e-6 * self.protocol.field_strength
+        return hertz_per_ppm(self.protocol.field_strength, 1)
 
     @cached_property
     def pixels_per_hertz(self) -> float:
@@ -110,10 +110,14 @@ class Acquisition:
         slope, centre = self._slab
         return slope * (height - centre)
 
+    @cached_property
+    def slice_frequencies(self) -> Reals:
+        """That, at each slice's centre."""
+        return self.slab_frequency(self.centres(self.whole)[0])
+
     def slice_weights(self, frequency: Reals | float = 0.0, slices: slice = slice(None)) -> Reals:
         """(bin, slice): the signal of tissue that is `frequency` Hz off resonance."""
-        heights = np.arange(self.shape[0])[slices] * self.voxel[0]
-        return self.protocol.weights(self.slab_frequency(heights) + frequency)
+        return self.protocol.weights(self.slice_frequencies[slices] + frequency)
 
     def to_ras(self, point: ArrayLike) -> Reals:
         return np.asarray(self.origin + self.axes @ np.asarray(point))

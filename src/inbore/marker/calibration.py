@@ -167,7 +167,7 @@ def _excitation(
         for word in WORDS["RFProfile"]
     ]
     fits = list(map(fitted, rivals))
-    chosen, fit = stated, fitted(stated)
+    chosen, fit = stated, fits[WORDS["RFProfile"].index(stated.protocol.rf_profile)]
     if fit[0] > 2 * min(fits)[0] + 0.02:
         chosen, fit = rivals[fits.index(min(fits))], min(fits)
     misfit, frequency, floor = fit

@@ -33,9 +33,9 @@ def dimms(
     axes = AXES if axis is None else axis[None]
     imprint = Imprint.graded(implant, acquisition, 20, 1.0)
     heat = np.full(acquisition.shape, np.nan, np.float32)
-    found = []
+    bins, found = chosen_bins(acquisition), []
     for z in np.flatnonzero(allowed.any(axis=(1, 2))).tolist():
-        b = chosen_bins(acquisition)[z]
+        b = bins[z]
         plane, places = images[b, z], np.argwhere(allowed[z])
         values = plane[allowed[z]]
         is_candidate = darkest_cluster(values)
@@ -76,8 +76,7 @@ def model_signals(
 
 def chosen_bins(acquisition: Acquisition) -> Integers:
     """Step 4: for each slice, the bin whose offset from that slice's spins is nearest 1 kHz."""
-    own = acquisition.slab_frequency(acquisition.centres(acquisition.whole)[0])
-    offsets = np.subtract.outer(acquisition.protocol.bin_offsets, own)
+    offsets = np.subtract.outer(acquisition.protocol.bin_offsets, acquisition.slice_frequencies)
     return np.asarray(np.abs(offsets - AIMED_OFFSET).argmin(axis=0))
 
 

@@ -51,8 +51,7 @@ def matched(images: Reals, acquisition: Acquisition, noise: Noise, allowed: Mask
     ]
     hertz = np.full(acquisition.shape, np.nan, np.float32)
     hertz[has_signal] = entries[np.concatenate(best)]
-    slices = acquisition.slab_frequency(acquisition.centres(acquisition.whole)[0])
-    return np.asarray(hertz - slices[:, None, None], np.float32)
+    return np.asarray(hertz - acquisition.slice_frequencies[:, None, None], np.float32)
 
 
 def deblurred(hertz: Reals, acquisition: Acquisition) -> Reals:
