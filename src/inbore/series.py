@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,6 +42,20 @@ class Parameter:
     value: Any
     unit: str
     origin: str
+
+
+@runtime_checkable
+class Recording(Protocol):
+    """The frames of one scan, which need not all be in memory. A `Series` is one."""
+
+    @property
+    def frame_count(self) -> int: ...
+
+    def frame(self, index: int) -> Series:
+        """The series of one time point."""
+
+    def frames(self) -> Iterator[Series]:
+        """Each time point in turn, from the first on every call."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
