@@ -1,6 +1,7 @@
 from .dicom.export.files import write_dicom
 from .nifti.bids import write_series
-from .nifti.files import read_mask, read_volume, write_nifti
+from .nifti.files import read_mask, read_volume
+from .nifti.writing import write_nifti
 from .reader import Surveyed, read, survey
 from .scan import source_files
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from inbore.arrays import Reals
-from inbore.io.nifti.files import write_nifti
+from inbore.io.nifti.writing import write_nifti
 from inbore.io.volumes import listed
 from inbore.series import Series
 

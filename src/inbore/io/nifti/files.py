@@ -111,12 +111,3 @@ def read_volume(path: PathLike, series: Series) -> Reals:
 def read_mask(path: PathLike, series: Series) -> Mask:
     """The positive voxels of a NIfTI image on the series' grid."""
     return np.asarray(read_volume(path, series).real > 0)
-
-
-def write_nifti(path: Path, values: NDArray[Any], affine: Reals | None) -> None:
-    """As float32, or labels as uint8. With no affine, the header says that it has none."""
-    image = nibabel.Nifti1Image(
-        values if values.dtype == np.uint8 else values.astype(np.float32, copy=False), affine
-    )
-    image.header.set_xyzt_units("mm")
-    nibabel.save(image, path)

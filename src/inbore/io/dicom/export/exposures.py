@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date, timedelta
 from itertools import product
 from typing import Any
 
@@ -9,15 +10,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inbore.io.assembly.geometry import RAS_FROM_LPS
+from inbore.io.assembly.image import DAY
 from inbore.io.dicom.writing import Elements, clock, placement, unique_id
 from inbore.io.labels import Part
 from inbore.physics import HERTZ_PER_TESLA
 from inbore.series import Series
 
-_DATE, START = "20000101", 12 * 3600.0
+_FIRST_DAY = date(2000, 1, 1)
+NOON = DAY / 2
 _BRIGHTEST = 4000
 """Within the 12 bits that Siemens and Philips store."""
-SERIES = 5
+
+
+@dataclass(frozen=True)
+class Appointment:
+    """A scan's place in its study."""
+
+    study_id: str
+    name: str
+    number: int
+    start: float
+    """s from the midnight that begins the study's day."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +41,9 @@ class Exposure:
     z: int
     echo: int
     coil: int
+    start: float
     elapsed: float
+    """s from `start`."""
     parts: tuple[Part, ...]
     """Magnitude, and phase if there is one."""
 
@@ -38,7 +53,7 @@ Stored = tuple[Elements, NDArray[Any]]
 """What goes in one file."""
 
 
-def exposures(series: Series, sign: int, series_id: str, name: str) -> Frames:
+def exposures(series: Series, sign: int, scan: Appointment) -> Frames:
     assert series.echo_times is not None
     assert series.field_strength is not None
     _, _, depth, frames, echoes, coils = series.data.shape
@@ -50,13 +65,13 @@ def exposures(series: Series, sign: int, series_id: str, name: str) -> Frames:
         "PatientName": "Simulated^Gel",
         "PatientID": "SIM0001",
         "PatientPosition": "HFS",
-        "StudyInstanceUID": unique_id(series_id, "study"),
-        "FrameOfReferenceUID": unique_id(series_id, "frame of reference"),
-        "StudyDate": _DATE,
-        "StudyTime": clock(START),
-        "SeriesNumber": SERIES,
-        "SeriesDescription": name,
-        "ProtocolName": name,
+        "StudyInstanceUID": unique_id(scan.study_id, "study"),
+        "FrameOfReferenceUID": unique_id(scan.study_id, "frame of reference"),
+        "StudyDate": timed(0)["AcquisitionDate"],
+        "StudyTime": clock(NOON),
+        "SeriesNumber": scan.number,
+        "SeriesDescription": scan.name,
+        "ProtocolName": scan.name,
         "ScanningSequence": "GR",
         "SequenceVariant": "SP",
         "MRAcquisitionType": "2D",
@@ -64,7 +79,6 @@ def exposures(series: Series, sign: int, series_id: str, name: str) -> Frames:
         "FlipAngle": 20,
         "MagneticFieldStrength": series.field_strength,
         "ImagingFrequency": series.field_strength * HERTZ_PER_TESLA / 1e6,
-        "AcquisitionDate": _DATE,
         "NumberOfTemporalPositions": frames,
     }
     parts: tuple[Part, ...] = ("mag", "phase") if series.has_phase else ("mag",)
@@ -78,13 +92,19 @@ def exposures(series: Series, sign: int, series_id: str, name: str) -> Frames:
             own = {
                 "EchoTime": series.echo_times[echo] * 1000,
                 "EchoNumbers": echo + 1,
-                "AcquisitionTime": clock(START + elapsed),
             }
-            elements = study | places[z] | own
+            elements = study | places[z] | own | timed(scan.start + elapsed)
+            where = frame, z, echo, coil
             images.append(
-                Exposure(data[coil, echo, z], elements, frame, z, echo, coil, elapsed, parts)
+                Exposure(data[coil, echo, z], elements, *where, scan.start, elapsed, parts)
             )
         yield images
+
+
+def timed(seconds: float) -> Elements:
+    """From the midnight that begins the study's day."""
+    day = _FIRST_DAY + timedelta(seconds=seconds)
+    return {"AcquisitionDate": f"{day:%Y%m%d}", "AcquisitionTime": clock(seconds)}
 
 
 def twelve_bits(image: Exposure, part: Part, levels: int) -> NDArray[Any]:

@@ -1,11 +1,12 @@
 """`write_dicom`."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from inbore.errors import InputError
 from inbore.io.dicom.export import ge, philips, siemens
-from inbore.io.dicom.export.exposures import Frames, Stored, exposures
+from inbore.io.dicom.export.exposures import NOON, Appointment, Frames, Stored, exposures
 from inbore.io.dicom.writing import save, unique_id
 from inbore.io.headers import VENDOR_SIGNS, vendor_of
 from inbore.io.inputs import PathLike
@@ -24,21 +25,36 @@ _LAYOUTS: dict[Vendor, Callable[[Frames, Sequence[int]], Iterator[Stored]]] = {
 
 
 def write_dicom(
-    series: Series, folder: PathLike, vendor: Vendor = "siemens", name: str = "scan"
+    series: Series,
+    folder: PathLike,
+    vendor: Vendor = "siemens",
+    name: str = "scan",
+    *,
+    study: str | None = None,
+    series_number: int = 5,
+    start_time: float = NOON,
 ) -> list[Path]:
     """As files whose names sort in scan order. The phase is turned to the vendor's sign.
 
     The patient and the study are made up. Magnitudes are scaled to fit the vendor's integers.
+
+    Scans with one `study`, which is any text, share their study and frame of reference. Each needs
+    its own `name` or folder, and its own `series_number`: Siemens' phase takes the next, and
+    Philips shows 5 as 501. `start_time` is in s from midnight, and may run into later days.
     """
     series.require("echo_times", "field_strength", *["phase_sign"] * series.has_phase, phase=False)
     if vendor not in VENDORS:
         raise InputError(f"There is no vendor {vendor!r}. Give one of {', '.join(VENDORS)}.")
     if series.data.shape[5] > 1 and not vendor.startswith("siemens"):
         raise InputError("Only Siemens labels uncombined coils. Choose one of its layouts.")
-    series_id = unique_id(series.data, series.affine, series.frame_times, vendor, name)
+    if series_number < 1 or not 0 <= start_time < math.inf:
+        raise InputError("Give a series number from 1, and a start time in seconds from midnight.")
+    place = study, name, series_number, start_time
+    series_id = unique_id(series.data, series.affine, series.frame_times, vendor, *place)
+    scan = Appointment(series_id if study is None else study, name, series_number, start_time)
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths = []
-    frames = exposures(series, VENDOR_SIGNS[vendor_of(vendor) or ""], series_id, name)
+    frames = exposures(series, VENDOR_SIGNS[vendor_of(vendor) or ""], scan)
     for number, (elements, pixels) in enumerate(_LAYOUTS[vendor](frames, series.data.shape), 1):
         paths.append(Path(folder) / f"{name}_{number:07}.dcm")
         ids = {

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from inbore.io.dicom import ge
-from inbore.io.dicom.export.exposures import START, Frames, Stored
-from inbore.io.dicom.writing import clock
+from inbore.io.dicom.export.exposures import Frames, Stored, timed
 
 
 def classic(frames: Frames, shape: Sequence[int]) -> Iterator[Stored]:
@@ -23,7 +22,7 @@ def classic(frames: Frames, shape: Sequence[int]) -> Iterator[Stored]:
                 "GePart": ge.PARTS.index(part),
                 "InstanceNumber": number,
                 "AcquisitionNumber": 1,
-                "AcquisitionTime": clock(START)[:6],
+                **timed(image.start // 1),
                 "TemporalPositionIdentifier": image.frame + 1,
                 "TriggerTime": image.elapsed * 1000,
             }

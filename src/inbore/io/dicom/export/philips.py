@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 
 from inbore.io.dicom.export.enhanced import enhanced
-from inbore.io.dicom.export.exposures import SERIES, START, Frames, Stored, twelve_bits
-from inbore.io.dicom.writing import clock, value_mapping
+from inbore.io.dicom.export.exposures import Frames, Stored, timed, twelve_bits
+from inbore.io.dicom.writing import value_mapping
 
 
 def classic(frames: Frames, shape: Sequence[int]) -> Iterator[Stored]:
@@ -27,11 +27,11 @@ def classic(frames: Frames, shape: Sequence[int]) -> Iterator[Stored]:
             image = replace(image, elapsed=images[0].elapsed)
             own = labels[part][1] | {
                 "Manufacturer": "Philips",
-                "SeriesNumber": SERIES * 100 + 1,
+                "SeriesNumber": image.elements["SeriesNumber"] * 100 + 1,
                 "ImageType": ["ORIGINAL", "PRIMARY", *labels[part][0], "FFE"],
                 "InstanceNumber": number,
-                "AcquisitionNumber": SERIES,
-                "AcquisitionTime": clock(START + image.elapsed),
+                "AcquisitionNumber": image.elements["SeriesNumber"],
+                **timed(image.start + image.elapsed),
                 "TemporalPositionIdentifier": image.frame + 1,
                 "PhilipsSliceCount": shape[2],
                 "PhilipsDynamicTime": image.elapsed,

@@ -8,7 +8,6 @@ import numpy as np
 
 from inbore.io.dicom.export.enhanced import enhanced
 from inbore.io.dicom.export.exposures import (
-    SERIES,
     Exposure,
     Frames,
     Stored,
@@ -80,7 +79,7 @@ def _stored(image: Exposure, part: Part, shape: Sequence[int], is_xa: bool) -> S
         "SoftwareVersions": "syngo MR XA30" if is_xa else "syngo MR E11",
         "SequenceName": f"*fl2d{shape[4]}",
         "ImageType": ["ORIGINAL", "PRIMARY", "M" if part == "mag" else "P", "ND"],
-        "SeriesNumber": SERIES + (part == "phase"),
+        "SeriesNumber": image.elements["SeriesNumber"] + (part == "phase"),
         "AcquisitionNumber": image.frame + 1,
         "InstanceNumber": image.frame * shape[2] + image.z + 1,
     }
