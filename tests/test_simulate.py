@@ -7,13 +7,13 @@ from scipy import ndimage
 
 from inbore.errors import InputError
 from inbore.simulate import hifu
-from inbore.simulate.focused_ultrasound import DIFFUSIVITY
+from inbore.simulate.pennes import GEL
 
 
 def test_cooling_follows_the_heat_equation():
     scan = hifu(size=96, slices=21, frames=10, frame_interval=10.0)
     heat = np.nan_to_num(scan.temperature_change)
-    widths = np.sqrt(2 * DIFFUSIVITY * 30) / np.diag(scan.series.affine)[:3]
+    widths = np.sqrt(2 * GEL.diffusivity * 30) / np.diag(scan.series.affine)[:3]
     assert heat.max() == heat[..., 6].max() == pytest.approx(25)
     assert not heat[..., :2].any()
     assert_allclose(heat[..., 9], ndimage.gaussian_filter(heat[..., 6], widths), atol=0.03)

@@ -19,6 +19,7 @@ from inbore.numerics.resampling import resampled
 from inbore.numerics.threads import serial_blas
 from inbore.series import Series
 from inbore.simulate.breast import Anatomy, Breast, Pocket, induced_field
+from inbore.simulate.limits import check_numbers
 
 Air = Literal["none", "adjacent", "surrounding", "floating"]
 
@@ -263,13 +264,11 @@ def _check(
             raise InputError(
                 f"Unknown {name} {value!r}. Choose from {', '.join(get_args(choices))}."
             )
-    for name, number, least, most in (
-        ("markers", markers, 0, 8),
-        ("size", size, 96 if anatomy == "breast" else 24, 384),
-        ("slices", slices, 4, 32),
-        ("snr", snr, 0.1, np.inf),
-        ("lumpiness", lumpiness, 0, 1),
-        ("seed", seed, 0, np.inf),
-    ):
-        if not least <= number <= most:
-            raise InputError(f"Cannot simulate {name}={number}. Give {least} to {most}.")
+    check_numbers(
+        markers=(markers, 0, 8),
+        size=(size, 96 if anatomy == "breast" else 24, 384),
+        slices=(slices, 4, 32),
+        snr=(snr, 0.1, np.inf),
+        lumpiness=(lumpiness, 0, 1),
+        seed=(seed, 0, np.inf),
+    )

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import fft, ndimage, stats
+from scipy import fft, stats
 
 from inbore.arrays import Reals
 from inbore.marker.air import SUSCEPTIBILITY as AIR
 from inbore.marker.spins import Grid
-from inbore.numerics.resampling import resampled
+from inbore.simulate.textures import smooth_noise
 
 Anatomy = Literal["breast", "site", "gel"]
 Field = Callable[[Grid], Reals]
@@ -81,17 +81,17 @@ class Breast:
 
     @classmethod
     def random(cls, anatomy: Anatomy, extent: Reals, random: np.random.Generator) -> Breast:
-        lobes = _smooth_noise(extent, random.uniform(1.4, 3.5), random)
+        lobes = smooth_noise(extent, random.uniform(1.4, 3.5), random)
         threshold = np.float32(stats.norm.isf(random.uniform(0.2, 0.8)))
-        grain, roughness = _smooth_noise(extent, 0.8, random), np.float32(random.uniform(0.06, 0.1))
-        coils = _smooth_noise(extent, 30.0, random)
+        grain, roughness = smooth_noise(extent, 0.8, random), np.float32(random.uniform(0.06, 0.1))
+        coils = smooth_noise(extent, 30.0, random)
         depth = np.float32(random.uniform(0.1, 0.5 if anatomy == "site" else 0.25))
         return cls(
             extent,
             anatomy,
-            lambda grid: lobes(grid) - threshold,
-            lambda grid: 1 + roughness * grain(grid),
-            lambda grid: np.exp(depth * coils(grid)),
+            lambda grid: lobes(grid.nodes) - threshold,
+            lambda grid: 1 + roughness * grain(grid.nodes),
+            lambda grid: np.exp(depth * coils(grid.nodes)),
             random.uniform(0.55, 0.8),
         )
 
@@ -149,12 +149,3 @@ def induced_field(susceptibility: Reals, grid: Grid, b0: Reals) -> Reals:
     spectrum = fft.rfftn(padded, workers=-1)
     spectrum *= dipole
     return np.asarray(fft.irfftn(spectrum, shape, workers=-1)[tuple(map(slice, grid.shape))])
-
-
-def _smooth_noise(extent: Reals, scale: float, random: np.random.Generator) -> Field:
-    """Of unit variance: white noise under a Gaussian of that sigma, mm."""
-    step, margin = scale / 1.5, 5 * scale
-    white = random.standard_normal(((extent + 2 * margin) / step).astype(int), np.float32)
-    values = ndimage.gaussian_filter(white, 1.5, mode="wrap")
-    values /= values.std()
-    return lambda grid: resampled(values, [(nodes + margin) / step for nodes in grid.nodes])
