@@ -46,6 +46,7 @@ def hifu(
         echo_time=echo_time,
         field_strength=field_strength,
         phase_sign=phase_sign,
+        has_fine_grid=False,
     )
     check_counts(seed=(seed, 0, np.inf))
     check_numbers(drift=(drift, -5, 5), snr=(snr, 0.1, np.inf))

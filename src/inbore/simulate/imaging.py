@@ -39,11 +39,13 @@ class Imaging:
     coils: int = 1
     echoes: int = 1
     echo_spacing: float = 0.0
+    has_fine_grid: bool = True
+    """Whether tissue is drawn finer than the voxels, which limits the size and the slices."""
 
     def __post_init__(self) -> None:
         check_counts(
-            size=(self.size, 16, 2048),
-            slices=(self.slices, 1, 1024),
+            size=(self.size, 32, 512) if self.has_fine_grid else (self.size, 16, 2048),
+            slices=(self.slices, 1, 15 if self.has_fine_grid else 1024),
             frames=(self.frames, 2, 20_000),
             coils=(self.coils, 1, 32),
             echoes=(self.echoes, 1, 32),

@@ -11,7 +11,7 @@ from scipy import fft
 from inbore.arrays import Complexes, Mask, Reals
 from inbore.series import Series
 from inbore.simulate.imaging import Imaging
-from inbore.simulate.limits import check_counts, check_numbers
+from inbore.simulate.limits import check_numbers
 from inbore.simulate.textures import polynomial
 
 FINE = 2
@@ -41,7 +41,6 @@ class Scanner:
     def random(
         cls, imaging: Imaging, drift: float, snr: float, random: np.random.Generator
     ) -> Scanner:
-        check_counts(size=(imaging.size, 32, 512), slices=(imaging.slices, 1, 15))
         check_numbers(drift=(drift, -5, 5), snr=(snr, 0.1, np.inf))
         # Apart, so that the count of coils changes nothing else.
         magnet, coils, noise = random.spawn(3)
