@@ -1,6 +1,7 @@
 """Times `inbore.read` beside plain pydicom loops over the same files, and measures its memory.
 
 python benchmarks/reading.py [--files 50000]
+python benchmarks/reading.py --streaming   # read_treatment on 1 GB of pixels; Linux only
 """
 
 import argparse
@@ -12,6 +13,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +37,24 @@ SIMULATED = [
     ("siemens-xa", 192, 5, 100),
     ("philips-enhanced", 192, 5, 100),
 ]
+# Format, size and frames.
+STREAMED = [
+    ("nifti", 256, 2000),
+    ("siemens", 256, 4000),
+    ("philips-enhanced", 256, 4000),
+    ("siemens", 64, 10_000),
+]
+# In a process of its own. ru_maxrss would count the parent's memory too.
+STREAM = """
+import sys, time, inbore
+start = time.perf_counter()
+(recording,) = inbore.read_treatment(sys.argv[1])
+opened = time.perf_counter()
+for frame in recording.frames():
+    pass
+peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
+print(f"{opened - start:.1f} | {time.perf_counter() - opened:.1f} | {peak / 1e6:.0f} |")
+"""
 
 
 def pixel_loop(paths):
@@ -102,11 +122,34 @@ def simulated(vendor, size, slices, frames, repeats=5):
         measure(f"{vendor}, {size} × {size} × {slices} × {frames}", Path(folder), repeats)
 
 
+def streamed(layout, size, frames):
+    frame = inbore.simulate.hifu(size=size, slices=1, frames=2).series.frame(0)
+    data = np.broadcast_to(frame.data, (size, size, 1, frames, *frame.data.shape[4:]))
+    series = replace(frame, data=data, frame_times=np.arange(frames))
+    with tempfile.TemporaryDirectory() as folder:
+        if layout == "nifti":
+            inbore.io.write_series(series, Path(folder), "scan")
+        else:
+            inbore.io.write_dicom(series, folder, layout)
+        stored = sum(path.stat().st_size for path in Path(folder).iterdir())
+        print(f"| {layout}, {size} × {size} × {frames:,} | {stored / 1e6:,.0f} | ", end="")
+        print(f"{data.nbytes / 1e6:,.0f} | ", end="", flush=True)
+        subprocess.run([sys.executable, "-c", STREAM, folder], check=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=50_000, help="In the longest series.")
-    most = parser.parse_args().files
+    parser.add_argument("--streaming", action="store_true", help="Measure read_treatment instead.")
+    arguments = parser.parse_args()
+    most = arguments.files
     logging.getLogger("inbore").setLevel(logging.ERROR)
+    if arguments.streaming:
+        print("| Scan | MB on disk | MB as a Series | Opening, s | Frames, s | Peak RSS, MB |")
+        print("|---" * 6 + "|")
+        for case in STREAMED:
+            streamed(*case)
+        return
     print("| Scan | Files | ms | ÷ pixel loop | ÷ sorting loop | ÷ dcm2niix | MB | Peak ÷ data |")
     print("|---" * 8 + "|")
     for name in REAL if DATA.is_dir() else ():

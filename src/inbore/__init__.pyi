@@ -1,12 +1,13 @@
 from . import errors, fatwater, io, marker, physics, simulate, thermometry
 from .errors import InboreError
-from .io import read, read_mask
+from .io import read, read_mask, read_treatment
 from .output import write
 from .regions import VoxelBall, WorldBall
-from .series import Series
+from .series import Recording, Series
 
 __all__ = [
     "InboreError",
+    "Recording",
     "Series",
     "VoxelBall",
     "WorldBall",
@@ -17,6 +18,7 @@ __all__ = [
     "physics",
     "read",
     "read_mask",
+    "read_treatment",
     "simulate",
     "thermometry",
     "write",

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-import inbore
 from inbore.cli.reading import Reading, reads_scans
 from inbore.io.text import printable
 
@@ -16,13 +15,17 @@ def info(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
 ) -> None:
     """Show each scan, where its phase scale and sign come from, and what each job still lacks."""
+    from inbore.io.reader import overview
     from inbore.report.inventory import described
 
-    scans = [described(found) for found in inbore.io.survey(**reading.keywords())]
+    surveyed, treatments = overview(**reading.keywords())
+    scans = [described(found) for found in surveyed]
     if as_json:
-        typer.echo(json.dumps({"scans": scans}, indent=2))
+        typer.echo(json.dumps({"scans": scans, "treatments": treatments}, indent=2))
     else:
         _print_table(scans)
+        for names in treatments:
+            typer.echo(printable(f"Scans {', '.join(names)} form one treatment, in that order."))
     if all(scan["problem"] for scan in scans):
         raise typer.Exit(1)
 

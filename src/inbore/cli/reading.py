@@ -24,7 +24,8 @@ class Reading:
         metavar="INPUT...", show_default=False,
         help="Folders, zips or files: DICOM, NIfTI, PAR/REC, MATLAB, NumPy or MRD.")] = None
     series: Annotated[str | None, Option(
-        metavar="NAME", help="Which scan: its number, or part of its name or description."
+        metavar="NAME[,NAME...]",
+        help="Which scans: their numbers, or part of their names or descriptions."
     )] = None
     magnitude: Annotated[Path | None, Option(
         metavar="PATH", help="With --phase, in place of INPUT: a pair, however named.")] = None
@@ -60,10 +61,22 @@ def read_for(job: "Job", reading: Reading, dicom: bool, bins: int = 0) -> "inbor
     """If the maps are wanted as DICOM and cannot be, it says so before any long work."""
     series = inbore.read(job=job, bins=bins, **reading.keywords())
     if dicom:
-        from inbore.io.dicom.maps import study_of
-
-        study_of(series.source)
+        _require_study(series)
     return series
+
+
+def read_treatment_for(reading: Reading, dicom: bool) -> "list[inbore.Recording]":
+    """As `read_for`, for thermometry."""
+    recordings = inbore.read_treatment(**reading.keywords())
+    if dicom:
+        _require_study(recordings[0].frame(0))
+    return recordings
+
+
+def _require_study(series: "inbore.Series") -> None:
+    from inbore.io.dicom.maps import study_of
+
+    study_of(series.source)
 
 
 def reads_scans(command: Callable[..., None]) -> Callable[..., None]:

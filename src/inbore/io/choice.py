@@ -1,5 +1,7 @@
 """Which of several scans is meant."""
 
+from collections.abc import Iterable
+
 from inbore.errors import InputError
 from inbore.io.jobs import JOBS, Job, images_lack
 from inbore.io.scan import UNREADABLE, Outline, Scan
@@ -7,12 +9,34 @@ from inbore.io.text import printable
 
 _MOST_LISTED = 40
 
+Wanted = str | int | Iterable[str | int]
+"""What `series` takes."""
 
-def matching(scans: list[Scan], wanted: str | int) -> list[Scan]:
+
+def matching(scans: list[Scan], wanted: Wanted | None) -> list[Scan]:
+    """All of them, or those that a name, a list, or names with commas between stand for."""
+    if wanted is None:
+        return scans
+    items = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    names = set()
+    for item in map(str, items):
+        # A description may have a comma of its own.
+        for text in [item] if _named(scans, item) else filter(str.strip, item.split(",")):
+            if not (matches := _named(scans, text)):
+                raise InputError(
+                    f"There is no series {text.strip()!r}. These are here:{listed(scans)}"
+                )
+            names |= {scan.name for scan in matches}
+    if not names:
+        raise InputError(f"No series was named. These are here:{listed(scans)}")
+    return [scan for scan in scans if scan.name in names]
+
+
+def _named(scans: list[Scan], text: str) -> list[Scan]:
     """By its name, else the number of any of its series, else part of its description."""
-    text = str(wanted).strip()
+    text = text.strip()
     text = str(int(text)) if text.isdecimal() and all(s.name != text for s in scans) else text
-    matches = (
+    return (
         [scan for scan in scans if scan.name == text]
         or [scan for scan in scans if text in scan.aliases]
         or [scan for scan in scans if text.lower() == scan.description.lower()]
@@ -22,9 +46,10 @@ def matching(scans: list[Scan], wanted: str | int) -> list[Scan]:
             if not text.isdecimal() and text.lower() in f"{scan.name} {scan.description}".lower()
         ]
     )
-    if not matches:
-        raise InputError(f"There is no series {text!r}. These are here:{_listed(scans)}")
-    return matches
+
+
+class SeveralScansError(InputError):
+    """More than one scan could be meant."""
 
 
 def choose(scans: list[Scan], job: Job | None) -> tuple[Scan, list[str]]:
@@ -40,9 +65,9 @@ def choose(scans: list[Scan], job: Job | None) -> tuple[Scan, list[str]]:
     if len(candidates) == 1:
         return candidates[0], _notes(candidates[0], len(proper), outlines)
     fit = "" if job is None else f" that suit {job}" if suited else f", but none suits {job}"
-    raise InputError(
+    raise SeveralScansError(
         f"Found {len(candidates)} scans{fit}. Choose one with --series (Python: series=); "
-        f"inbore info shows what each holds.{_listed(candidates)}"
+        f"inbore info shows what each holds.{listed(candidates)}"
     )
 
 
@@ -51,18 +76,20 @@ def _notes(taken: Scan, rivals: int, outlines: list[tuple[Scan, Outline]]) -> li
     name = f"the {taken.format} one" if taken.number is None else f"series {taken.name}"
     name += f" ({taken.description})" if taken.description else ""
     notes = [f"Of {rivals} scans, took {name}, the only one that suits."] * (rivals > 1)
-    if formats := sorted(
-        {scan.format for scan, outline in outlines if outline.aside == UNREADABLE}
-    ):
-        notes.append(f"Passed over {' and '.join(formats)} files that cannot be read as a scan.")
-    return notes
+    return notes + note_on_unreadable(outlines)
+
+
+def note_on_unreadable(outlines: Iterable[tuple[Scan, Outline]]) -> list[str]:
+    formats = sorted({scan.format for scan, outline in outlines if outline.aside == UNREADABLE})
+    note = f"Passed over {' and '.join(formats)} files that cannot be read as a scan."
+    return [note] if formats else []
 
 
 def _suits(outline: Outline, job: Job | None) -> bool:
     return outline.has_phase if job is None else not images_lack(job, outline)
 
 
-def _listed(scans: list[Scan]) -> str:
+def listed(scans: list[Scan]) -> str:
     width = max(len(scan.name) for scan in scans)
     lines = [
         f"\n  {scan.name:{width}}  {scan.format}  {printable(scan.description)}".rstrip()

@@ -8,9 +8,9 @@ from inbore.errors import InputError
 SAME_PLACE = 0.05
 """Voxels by which two headers may differ on one position."""
 MOST_VOXELS = 2**31
-"""In one scan, over all its axes: 16 GiB as complex64."""
+"""In memory at once: 16 GiB as complex64."""
 MOST_FILE_BYTES = 2**32
-"""In one DICOM file, which is parsed in memory."""
+"""In one DICOM file, which may have to be parsed in memory."""
 
 
 def check_size(shape: Iterable[int], name: object) -> None:

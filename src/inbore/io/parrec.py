@@ -1,6 +1,8 @@
 """Philips' PAR/REC export, into images."""
 
+import math
 import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -18,6 +20,7 @@ from inbore.io.assembly.scans import scan_of
 from inbore.io.inputs import File
 from inbore.io.labels import PROCESSED, VELOCITY, Part, derivation, is_localiser
 from inbore.io.limits import check_size
+from inbore.io.occasion import day_number
 from inbore.io.phase_scale import philips_scale
 from inbore.io.scan import Scan, unreadable
 from inbore.io.text import identifying_words, masked
@@ -31,17 +34,22 @@ _PHASE_CONTRAST, _COMPUTED = 4, 5
 class _RecPixels:
     path: str
     offset: int
-    shape: tuple[int, int, int]
+    shape: tuple[int, int]
     item_size: int
     whole_planes: int
+    is_seekable = True
 
     @property
     def name(self) -> str:
         return self.path
 
-    def load(self) -> NDArray[Any]:
-        content = File(self.path).read(self.offset, self.shape[1] * self.shape[2] * self.item_size)
-        return np.frombuffer(content, f"<u{self.item_size}").reshape(self.shape)
+    def load(self, planes: Sequence[int]) -> Iterator[NDArray[Any]]:
+        try:
+            content = File(self.path).read(self.offset, math.prod(self.shape) * self.item_size)
+            values = np.frombuffer(content, f"<u{self.item_size}").reshape(self.shape)
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read {self.path}: {error}. Export it again.") from None
+        return (values for _ in planes)
 
 
 def parrec_scans(paths: list[str]) -> list[Scan]:
@@ -95,12 +103,13 @@ def _decoded(general: dict[str, Any], lines: NDArray[Any], rec: Path) -> list[Im
         Plan(general["max_slices"], general["max_echoes"], general["max_dynamics"]),
         frozenset(),
         words,
+        identity={"PatientName": general.get("patient_name", "")},
     )
     width, height = lines["recon resolution"][0].tolist()
     item_size = int(lines["image pixel size"][0]) // 8
     if np.ptp(lines["recon resolution"], axis=0).any() or item_size not in (1, 2):
         raise ValueError("its images differ in size, or are not of 8 or 16 bits")
-    check_size((width, height, len(lines)), rec)
+    check_size((width, height), rec)
     size, available = width * height * item_size, rec.stat().st_size
 
     @cache
@@ -114,7 +123,7 @@ def _decoded(general: dict[str, Any], lines: NDArray[Any], rec: Path) -> list[Im
         images.append(
             Image(
                 acquisition,
-                _RecPixels(str(rec), offset, (1, height, width), item_size, whole),
+                _RecPixels(str(rec), offset, (height, width), item_size, whole),
                 0,
                 _meaning(line, description),
                 *placed(int(line["slice number"])),
@@ -123,6 +132,7 @@ def _decoded(general: dict[str, Any], lines: NDArray[Any], rec: Path) -> list[Im
                 repetition=int(line["dynamic scan number"]),
                 elapsed=float(line["dyn_scan_begin_time"]) + float(line["trigger_time"]) / 1000,
                 instance=int(line["index in REC file"]),
+                day=day_number(general.get("exam_date", "")),
             )
         )
     return images

@@ -1,7 +1,7 @@
 """Joins the stored parts of a scan into complex images, in place."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ def is_signed(values: Reals) -> bool:
 
 @dataclass
 class Joiner:
-    """It decides on the first images that it is given, and treats later ones alike."""
+    """It decides when it first joins, by what it has witnessed, and treats later images alike."""
 
     parts: tuple[Part, ...]
     magnitude_file: str
@@ -64,17 +64,36 @@ class Joiner:
     """By the user, rad per stored unit."""
     why_no_phase: str | None = None
     scale: PhaseScale | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
     _inverted: Integers | None = None
+    _phase_range: tuple[float, float] = (np.inf, -np.inf)
+    _is_signed: bool = False
+
+    def witness(self, data: Complexes) -> None:
+        """Take in the next frames, not yet joined, of those that the first `join` decides by."""
+        if self._inverted is not None:
+            return
+        if "mag" in self.parts:
+            magnitude = slot(data, "mag", self.parts)
+            self._is_signed = is_signed(magnitude[:, :, data.shape[2] // 2, -1, 0, 0])
+        if "phase" in self.parts:
+            lowest, highest = _finite_range(slot(data, "phase", self.parts))
+            self._phase_range = (
+                min(lowest, self._phase_range[0]),
+                max(highest, self._phase_range[1]),
+            )
 
     def join(self, data: Complexes) -> None:
         """`data` is (x, y, z, time, echo, coil) from `allocate`, with each part in its `slot`."""
         undecided = self._inverted is None
-        if undecided and "mag" in self.parts:
-            self._check_is_magnitude(slot(data, "mag", self.parts))
+        if undecided and self._is_signed:
+            raise InputError(
+                f"{self.magnitude_file} has large negative values, so it is no magnitude. Check "
+                "that it is not a map, and that magnitude and phase are not swapped."
+            )
         if "phase" in self.parts:
             if undecided:
-                self._decide_scale(data)
+                self._decide_scale()
             _for_each_piece(self._from_polar, data)
         if undecided:
             self._inspect(data)
@@ -84,17 +103,9 @@ class Joiner:
             for z in self._inverted:
                 data[:, :, z] *= -1
 
-    def _check_is_magnitude(self, values: Reals) -> None:
-        if is_signed(values[:, :, values.shape[2] // 2, -1, 0, 0]):
-            raise InputError(
-                f"{self.magnitude_file} has large negative values, so it is no magnitude. Check "
-                "that it is not a map, and that magnitude and phase are not swapped."
-            )
-
-    def _decide_scale(self, data: Complexes) -> None:
-        lowest, highest = _finite_range(slot(data, "phase", self.parts))
+    def _decide_scale(self) -> None:
         try:
-            self.scale = phase_scale(lowest, highest, self.stated, self.given)
+            self.scale = phase_scale(*self._phase_range, self.stated, self.given)
         except MissingParameterError as unknown:
             self.why_no_phase = self.why_no_phase or str(unknown)
 
@@ -121,16 +132,16 @@ class Joiner:
             self.why_no_phase = not_raw(f"{FILTERED}, by its name and its flatness")
             return
         if flat > _SUSPICIOUSLY_FLAT:
-            self.notes.append(
+            self.notes += (
                 "The phase lies flat about zero. No label says that it was filtered, but if it "
-                "was, heat will read low."
+                "was, heat will read low.",
             )
         if self.vendor == "GE":
             self._inverted = inverted_slices(first_frame[:, 0])
             if self._inverted.size:
-                self.notes.append(
+                self.notes += (
                     f"{self._inverted.size} slices were π apart from their neighbours, as GE "
-                    "stores some scans. Their sign was restored."
+                    "stores some scans. Their sign was restored.",
                 )
 
 

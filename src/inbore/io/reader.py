@@ -1,7 +1,7 @@
-"""`read` and `survey`: from paths to series."""
+"""`read`, `read_treatment` and `survey`: from paths to series."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,13 +9,15 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from inbore.errors import InputError
-from inbore.io.choice import choose, matching
+from inbore.io.choice import SeveralScansError, Wanted, choose, matching
 from inbore.io.discovery import find_scans
 from inbore.io.inputs import PathLike
 from inbore.io.jobs import Job
+from inbore.io.loading import OpenScan
 from inbore.io.overrides import Overrides
+from inbore.io.scan import Scan
 from inbore.io.text import printable
-from inbore.series import Series
+from inbore.series import Recording, Series
 
 _log = logging.getLogger("inbore")
 
@@ -23,7 +25,7 @@ _log = logging.getLogger("inbore")
 def read(
     inputs: PathLike | Iterable[PathLike] = (),
     *,
-    series: str | int | None = None,
+    series: Wanted | None = None,
     job: Job | None = None,
     magnitude: PathLike | None = None,
     phase: PathLike | None = None,
@@ -57,13 +59,72 @@ def read(
         variable,
         bins,
     )
-    scans = find_scans(inputs, magnitude, phase)
-    scan, notes = choose(scans if series is None else matching(scans, series), job)
-    loaded = scan.load(overrides)
+    scans = matching(find_scans(inputs, magnitude, phase), series)
+    try:
+        scan, notes = choose(scans, job)
+    except SeveralScansError as error:
+        if job not in (None, "thermometry") or not _treatments(scans, overrides):
+            raise
+        raise SeveralScansError(
+            f"{error}\nTo take the scans of one treatment together, use inbore.read_treatment."
+        ) from None
+    loaded = scan.open(overrides).whole()
     loaded = replace(loaded, notes=(*notes, *loaded.notes))
-    for note in loaded.notes:
-        _log.warning("%s", printable(note))
+    _report(loaded.notes)
     return loaded
+
+
+def read_treatment(
+    inputs: PathLike | Iterable[PathLike] = (),
+    *,
+    series: Wanted | None = None,
+    magnitude: PathLike | None = None,
+    phase: PathLike | None = None,
+    axes: str | None = None,
+    variable: str | None = None,
+    echo_times: ArrayLike | None = None,
+    field_strength: float | None = None,
+    phase_sign: int | None = None,
+    phase_scale: float | None = None,
+    frame_times: ArrayLike | None = None,
+    frame_interval: float | None = None,
+) -> list[Recording]:
+    """The thermometry scans of one treatment, in order of acquisition. There may be just one.
+
+    Scans are one treatment if they share patient, study, frame of reference, grid and day. Frame
+    times are in s from the first scan's first frame; a scan that no clock places keeps its own.
+    The keywords are `read`'s and hold for each scan, and `series` may name several.
+
+    The pixels are checked here, and loaded again a few frames at a time whenever they are asked
+    for, so a scan need not fit in memory. Its files must stay where they are.
+    """
+    from inbore.io.treatment.recordings import recordings_of
+
+    overrides = Overrides(
+        echo_times,
+        field_strength,
+        phase_sign,
+        phase_scale,
+        frame_times,
+        frame_interval,
+        axes,
+        variable,
+    )
+    scans = matching(find_scans(inputs, magnitude, phase), series)
+    recordings = recordings_of(scans, overrides, are_named=series is not None)
+    _report(dict.fromkeys(note for recording in recordings for note in recording.header.notes))
+    return [*recordings]
+
+
+def _treatments(scans: list[Scan], overrides: Overrides) -> list[list[str]]:
+    from inbore.io.treatment.recordings import treatments_among  # It loads nibabel.
+
+    return treatments_among(scans, overrides)
+
+
+def _report(notes: Iterable[str]) -> None:
+    for note in notes:
+        _log.warning("%s", printable(note))
 
 
 @dataclass(frozen=True)
@@ -84,22 +145,42 @@ class Surveyed:
 def survey(
     inputs: PathLike | Iterable[PathLike] = (),
     *,
-    series: str | int | None = None,
+    series: Wanted | None = None,
     magnitude: PathLike | None = None,
     phase: PathLike | None = None,
     **overrides: Any,
 ) -> Iterator[Surveyed]:
     """Read every scan in turn, with `read`'s keywords. A faulty one does not stop the rest."""
-    given = Overrides(**overrides)
     scans = find_scans(inputs, magnitude, phase)
-    chosen = {scan.name for scan in (scans if series is None else matching(scans, series))}
+    yield from _surveyed(scans, matching(scans, series), Overrides(**overrides), OpenScan.whole)
+
+
+def overview(
+    inputs: PathLike | Iterable[PathLike] = (),
+    *,
+    series: Wanted | None = None,
+    magnitude: PathLike | None = None,
+    phase: PathLike | None = None,
+    **overrides: Any,
+) -> tuple[list[Surveyed], list[list[str]]]:
+    """As `survey`, with placeholders for the data; and the names of each treatment's scans."""
+    scans, given = find_scans(inputs, magnitude, phase), Overrides(**overrides)
+    chosen = matching(scans, series)
+    found = _surveyed(scans, chosen, given, lambda opened: opened.streamed().header)
+    return list(found), _treatments(chosen, given)
+
+
+def _surveyed(
+    scans: list[Scan], chosen: list[Scan], overrides: Overrides, load: Callable[[OpenScan], Series]
+) -> Iterator[Surveyed]:
+    names = {scan.name for scan in chosen}
     for index, scan in enumerate(scans, 1):
-        if scan.name not in chosen:
+        if scan.name not in names:
             continue
         label = f"scan{index}" if scan.number is None else f"series{scan.name.replace('/', 'n')}"
         aside = scan.outline().aside if len(chosen) > 1 else None
         found = partial(Surveyed, scan.name, label, scan.format, scan.description, aside)
         try:
-            yield found(scan.load(given), None)
+            yield found(load(scan.open(overrides)), None)
         except InputError as problem:
             yield found(None, problem)

@@ -1,17 +1,19 @@
-"""A scan that has been found but not yet loaded, and the last step of loading one."""
+"""A scan that has been found but not yet opened, and the last step of opening one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from inbore.arrays import Complexes, Integers
+from inbore.arrays import Integers
 from inbore.errors import InputError
 from inbore.io.headers import UNKNOWN, Found, Headers
+from inbore.io.loading import OpenScan, PixelStore
+from inbore.io.occasion import Occasion
 from inbore.io.overrides import Overrides
 from inbore.io.parts import Joiner
-from inbore.series import Parameter, Series
+from inbore.series import Series
 
 UNREADABLE = "not a scan that can be read"
 
@@ -25,6 +27,8 @@ class Outline:
     protocol: Mapping[str, Any]
     aside: str | None = None
     """Why no job takes it unasked: it is a localiser, say."""
+    is_one_frame: bool = False
+    """Whether that is plain even if the scan is faulty."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Scan:
     format: str
     description: str
     outline: Callable[[], Outline]
-    load: Callable[[Overrides], Series]
+    open: Callable[[Overrides], OpenScan]
     aliases: Sequence[str] = ()
     """The numbers of all its series."""
     number: int | None = None
@@ -44,11 +48,11 @@ class Scan:
 def unreadable(name: str, file_format: str, error: InputError, is_stray: bool = False) -> Scan:
     """Unless it is a stray file, it stays in the running, lest another scan be taken for it."""
 
-    def load(_: Overrides) -> Series:
+    def refuse(_: Overrides) -> OpenScan:
         raise error
 
     outline = Outline(True, 3, {}, UNREADABLE if is_stray else None)
-    return Scan(name, file_format, "", lambda: outline, load)
+    return Scan(name, file_format, "", lambda: outline, refuse)
 
 
 @dataclass(frozen=True)
@@ -64,28 +68,30 @@ class Source:
 
 
 def source_files(source: object) -> tuple[str, ...]:
-    """The files that `read` made a series from."""
+    """The files that a series was read from: for a treatment, those of all its scans."""
     return source.files if isinstance(source, Source) else ()
 
 
 def finish(
-    data: Complexes,
+    store: PixelStore,
     joiner: Joiner,
     headers: Headers,
     overrides: Overrides,
-    source: Source,
+    files: Iterable[str],
+    occasion: Occasion,
     *,
+    study: Any = None,
     echo_times: Callable[[], Found],
     frame_times: Found = UNKNOWN,
     frame_numbers: Integers | None = None,
     affine: Found = UNKNOWN,
     notes: Sequence[str] = (),
-) -> Series:
-    """Join the parts, and take each value from its option, else from the files.
+) -> OpenScan:
+    """Take each value from its option, else from the files.
 
     What an option overrides is never asked of the files, where it may be faulty.
     """
-    joiner.join(data)
+    data = store.placeholder()
     numbers = np.arange(data.shape[3]) if frame_numbers is None else frame_numbers
     found = {
         "affine": affine,
@@ -95,20 +101,19 @@ def finish(
         "frame_times": _frame_times(overrides, numbers, headers, frame_times),
     }
     known: dict[str, Any] = {name: value for name, (value, _) in found.items()}
-    if joiner.scale and not joiner.why_no_phase:
-        known["phase_scale"] = Parameter(joiner.scale.radians, "rad", joiner.scale.origin)
     try:
-        return Series(
+        header = Series(
             data,
             why_no_phase=joiner.why_no_phase,
             protocol=headers.protocol,
             origins={name: origin for name, (value, origin) in found.items() if value is not None},
-            notes=(*notes, *joiner.notes),
-            source=source,
+            notes=tuple(notes),
+            source=Source(tuple(files), study, occasion.start),
             **known,
         )
     except InputError as error:
         raise InputError(f"{next(iter(headers.by_file))}: {error}") from None
+    return OpenScan(header, store, joiner, occasion)
 
 
 def _given(option: object) -> Found | None:

@@ -83,4 +83,4 @@ class Assembler:
         self._number = int(numbers[-1])
         given = self._anchors + [timeline.frames[index] for index in new]
         self._anchors = given[:2] + given[2:][-1:]
-        return list(frames.series(new, numbers, joiner, learnt.selection.notes).frames())
+        return list(frames.opened(new, numbers, joiner, learnt.selection.notes).whole().frames())

@@ -6,14 +6,14 @@ from inbore.errors import InputError
 from inbore.io.assembly.frames import Frames
 from inbore.io.assembly.image import Image
 from inbore.io.labels import late_first_echo
+from inbore.io.loading import OpenScan
 from inbore.io.overrides import Overrides
-from inbore.series import Series
 
 _MOST_INTERRUPTED = 2
 """Frames. A scan stops within one, but its phase series can lag its magnitude by another."""
 
 
-def assemble(images: Sequence[Image], overrides: Overrides) -> Series:
+def assemble(images: Sequence[Image], overrides: Overrides) -> OpenScan:
     """An interrupted end is left out, and any other gap is refused."""
     frames = Frames.of(images, overrides)
     complete, timeline = frames.complete, frames.timeline
@@ -28,7 +28,7 @@ def assemble(images: Sequence[Image], overrides: Overrides) -> Series:
             )
     notes = [_interrupted(frames, index) for index in range(kept, len(complete))]
     notes += [*frames.selection.notes, *_oddities(frames, kept)]
-    return frames.series(range(kept), timeline.numbers[:kept], frames.joiner(), notes)
+    return frames.opened(range(kept), timeline.numbers[:kept], frames.joiner(), notes)
 
 
 def _oddities(frames: Frames, kept: int) -> Iterator[str]:

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 
 from inbore.arrays import Integers
 from inbore.errors import InputError
-from inbore.io.assembly.filling import filled
+from inbore.io.assembly.filling import store_of
 from inbore.io.assembly.image import Image
 from inbore.io.assembly.layout import Layout, numbered_as_echoes
 from inbore.io.assembly.selection import Selection, select
 from inbore.io.assembly.timeline import Timeline, sort_in_time
 from inbore.io.headers import Headers
 from inbore.io.labels import skipped_echo
+from inbore.io.loading import OpenScan
+from inbore.io.occasion import Occasion
 from inbore.io.overrides import Overrides
 from inbore.io.parts import Joiner
-from inbore.io.scan import Source, finish
-from inbore.series import Series
+from inbore.io.scan import finish
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,9 @@ class Frames:
             self.selection.why_no_phase,
         )
 
-    def series(
+    def opened(
         self, indices: Sequence[int], numbers: Integers, joiner: Joiner, notes: Sequence[str]
-    ) -> Series:
+    ) -> OpenScan:
         """Of some complete frames. `numbers` counts them from the scan's first."""
         layout, timeline = self.layout, self.timeline
         if message := skipped_echo(layout.numbered_echoes()):
@@ -65,12 +66,15 @@ class Frames:
         kind = f"{first.acquisition.format} header"
         files = dict.fromkeys(filter(None, (image.pixels.path for image in self.selection.images)))
         times = None if timeline.times is None else timeline.times[list(indices)]
+        stamps = ((image.day, image.time_of_day) for image in timeline.frames[0])
         return finish(
-            filled([timeline.frames[index] for index in indices], layout),
+            store_of([timeline.frames[index] for index in indices], layout),
             joiner,
             Headers(kind, {first.file: first.acquisition.protocol}),
             self.overrides,
-            Source(tuple(files), first.acquisition.study, first.time_of_day),
+            files,
+            Occasion.of(first.acquisition.identity, stamps),
+            study=first.acquisition.study,
             echo_times=layout.echo_times,
             frame_times=(times, f"{kind}: {timeline.clock}"),
             frame_numbers=numbers,

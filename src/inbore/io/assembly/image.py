@@ -1,7 +1,6 @@
 """One 2D image, as every decoder gives it."""
 
-import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import PurePath
@@ -15,8 +14,6 @@ from inbore.io.phase_scale import PhaseScale
 from inbore.io.text import masked
 
 Vector = tuple[float, ...]
-DAY = 86_400.0
-_TIME = re.compile(r"(\d\d):?(\d\d):?(\d\d?(?:\.\d+)?)")
 
 
 class Pixels(Protocol):
@@ -33,8 +30,12 @@ class Pixels(Protocol):
     def whole_planes(self) -> int:
         """Fewer than were claimed, if the file is truncated."""
 
-    def load(self) -> NDArray[Any]:
-        """(plane, row, column)."""
+    @property
+    def is_seekable(self) -> bool:
+        """Whether a few of its planes cost less to load than all of them."""
+
+    def load(self, planes: Sequence[int]) -> Iterator[NDArray[Any]]:
+        """Each as (row, column)."""
 
 
 class Plan(NamedTuple):
@@ -61,6 +62,8 @@ class Acquisition:
     """The filters that its image type lists."""
     patient_words: tuple[str, ...] = field(default=(), repr=False)
     study: Any = field(default=None, repr=False)
+    identity: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """As an `Occasion` has it."""
 
     @property
     def vendor(self) -> str | None:
@@ -122,6 +125,8 @@ class Image:
     elapsed: float | None = None
     """Since the scan began, s: DICOM's TriggerTime."""
     instance: int | None = None
+    day: int | None = None
+    """Its date's ordinal."""
 
     @property
     def is_whole(self) -> bool:
@@ -146,14 +151,3 @@ class Image:
 def seconds(milliseconds: float | None) -> float | None:
     """Rounded, since a part stored as text and one stored in binary must be the same echo."""
     return round(milliseconds / 1000, 7) if milliseconds else None
-
-
-def time_of_day(text: str) -> float | None:
-    """In s, from HHMMSS.FFF, with or without colons."""
-    match = _TIME.match(text)
-    return int(match[1]) * 3600 + int(match[2]) * 60 + float(match[3]) if match else None
-
-
-def since(start: float, time: float) -> float:
-    """Across midnight. Dates are no help: they are often blanked or held fixed."""
-    return round((time - start + DAY / 2) % DAY - DAY / 2, 6)

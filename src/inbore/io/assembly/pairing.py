@@ -6,9 +6,10 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from inbore.io.assembly.geometry import MOST_STACKS, alike, by_plane
-from inbore.io.assembly.image import Acquisition, Image, Vector, since
+from inbore.io.assembly.image import Acquisition, Image, Vector
 from inbore.io.assembly.layout import has_separate_coils
 from inbore.io.labels import MARKED_DERIVED
+from inbore.io.occasion import since
 
 _LOOK_BACK = 200
 """A series' partner is among this many before it, which keeps the search linear."""

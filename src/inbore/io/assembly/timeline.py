@@ -12,8 +12,9 @@ import numpy as np
 
 from inbore.arrays import Integers, Mask, Reals
 from inbore.errors import InputError
-from inbore.io.assembly.image import Image, Pixels, since
+from inbore.io.assembly.image import Image, Pixels
 from inbore.io.assembly.layout import Layout, Place
+from inbore.io.occasion import since
 
 _SHORTEST_FRAME = 0.02
 """s."""
@@ -93,10 +94,9 @@ def _without_duplicates(
 
 def _same_planes(one: Pixels, other: Pixels) -> Mask:
     """For each plane that both have: whether they are equal, and whether it is blank."""
-    count = min(one.whole_planes, other.whole_planes)
-    first, second = one.load()[:count], other.load()[:count]
-    same = [np.array_equal(a, b, equal_nan=True) for a, b in zip(first, second, strict=True)]
-    return np.array([same, ~first.any(axis=(1, 2))])
+    planes = range(min(one.whole_planes, other.whole_planes))
+    pairs = zip(one.load(planes), other.load(planes), strict=True)
+    return np.array([(np.array_equal(a, b, equal_nan=True), not a.any()) for a, b in pairs]).T
 
 
 def _clocks(streams: Streams) -> Iterator[tuple[str, Clock]]:

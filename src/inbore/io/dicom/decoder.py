@@ -9,7 +9,7 @@ from pydicom import Dataset, uid
 from pydicom.errors import BytesLengthException
 
 from inbore.errors import InputError
-from inbore.io.assembly.image import Acquisition, Image, Meaning, Plan, Plane, seconds, time_of_day
+from inbore.io.assembly.image import Acquisition, Image, Meaning, Plan, Plane, seconds
 from inbore.io.dicom.ge import Ge
 from inbore.io.dicom.philips import Philips
 from inbore.io.dicom.pixels import DicomPixels
@@ -19,6 +19,7 @@ from inbore.io.dicom.tags import STUDY_KEYWORDS, Tags
 from inbore.io.headers import vendor_of
 from inbore.io.inputs import File
 from inbore.io.labels import Part
+from inbore.io.occasion import IDENTITY, day_number, time_of_day
 from inbore.io.text import identifying_words, masked
 
 MALFORMED = (
@@ -111,6 +112,7 @@ class Decoder:
                 _time_of_day(frame),
                 dialect.elapsed(frame),
                 frame.integer("InstanceNumber") if count == 1 else len(images),
+                _day(frame),
             )
             meaning = _meaning(dialect, frame, pixels, part)
             for position in positions:
@@ -142,6 +144,7 @@ class Decoder:
                 frozenset(tags.values("ImageType")[3:]) & _FILTERS,
                 _patient_words(tags),
                 {name: values for name in STUDY_KEYWORDS if (values := tags.values(name))},
+                {name: tags.text(name) for name in IDENTITY},
             )
             self._acquisitions[key] = acquisition, dialect
         return self._acquisitions[key]
@@ -228,6 +231,16 @@ def _plane(
         raise ValueError("its pixel spacing or orientation is impossible")
     # PixelSpacing gives the step down a column first.
     return Plane(width, height, orientation, spacing[::-1], thickness, slice_spacing or None)
+
+
+def _day(tags: Tags) -> int | None:
+    text = (
+        tags.text("FrameAcquisitionDateTime")
+        or tags.text("AcquisitionDate")
+        or tags.text("AcquisitionDateTime")
+        or tags.text("SeriesDate")
+    )
+    return day_number(text[:8])
 
 
 def _time_of_day(tags: Tags) -> float | None:

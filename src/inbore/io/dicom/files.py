@@ -15,13 +15,13 @@ from inbore.io.assembly.pairing import group_images
 from inbore.io.assembly.scans import scan_of
 from inbore.io.dicom.decoder import MALFORMED, DamagedFileError, Decoder
 from inbore.io.dicom.parsing import PREAMBLE, is_dicom, parsed
-from inbore.io.inputs import ZIP_ERRORS, File, zipped_files
+from inbore.io.inputs import ZIP_ERRORS, File, ZippedFile, zipped_files
 from inbore.io.labels import MARKED_DERIVED, Part
 from inbore.io.limits import MOST_FILE_BYTES
+from inbore.io.loading import OpenScan
 from inbore.io.overrides import Overrides
 from inbore.io.scan import Scan, unreadable
 from inbore.io.text import masked
-from inbore.series import Series
 
 _IDENTITY = ("PatientID", "StudyInstanceUID")
 _SUFFIXES = (".dcm", ".ima")
@@ -95,7 +95,7 @@ def _decoded(file: File, decoder: Decoder, part: Part | None) -> list[Image]:
             if (size := file.size(stream)) > MOST_FILE_BYTES:
                 raise ValueError(f"it claims {size:,} bytes, and the limit is {MOST_FILE_BYTES:,}")
             stream.seek(0)
-            dataset = parsed(stream.read(size))
+            dataset = parsed(stream, size, not isinstance(file, ZippedFile))
     except (*MALFORMED, *ZIP_ERRORS) as error:
         raise DamagedFileError(file.name, getattr(error, "strerror", None) or error) from None
     return decoder.decode(dataset, file, part)
@@ -103,10 +103,10 @@ def _decoded(file: File, decoder: Decoder, part: Part | None) -> list[Image]:
 
 def _scan(images: list[Image], damage: Mapping[str, InputError]) -> Scan:
     scan = scan_of(images)
-    return replace(scan, load=partial(_load, images, damage)) if damage else scan
+    return replace(scan, open=partial(_open, images, damage)) if damage else scan
 
 
-def _load(images: list[Image], damage: Mapping[str, InputError], overrides: Overrides) -> Series:
+def _open(images: list[Image], damage: Mapping[str, InputError], overrides: Overrides) -> OpenScan:
     """If a damaged file was the scan's own, its partner shows the gap. A magnitude has none."""
     words = images[0].acquisition.patient_words
     folders = {PurePath(image.pixels.name).parent for image in images}
@@ -114,14 +114,14 @@ def _load(images: list[Image], damage: Mapping[str, InputError], overrides: Over
     suspect = (beside or list(damage))[0]
     cause = str(damage[suspect]).replace(suspect, masked(suspect, words))
     try:
-        series = assemble(images, overrides)
+        scan = assemble(images, overrides)
     except InputError as error:
         raise InputError(f"{error}\n{cause}") from None
-    if beside and not series.has_phase and series.frame_count == 1:
+    if beside and not scan.header.has_phase and scan.header.frame_count == 1:
         raise InputError(cause)
     shown = getattr(damage[suspect], "name", suspect)
     note = (
         f"Passed over {len(damage)} truncated or damaged files, such as "
         f"{masked(PurePath(shown).name, words)}."
     )
-    return replace(series, notes=(*series.notes, note))
+    return replace(scan, last_notes=(note,))

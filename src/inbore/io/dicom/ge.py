@@ -31,6 +31,6 @@ class Ge(Standard):
         meaning = super().meaning(tags, pixels, part)
         # Its map has the magnitude's part, echo and time. Only the negative values give it away.
         maps_field = part == "mag" and _FIELD_MAPPING.search(self.sequence(tags))
-        if maps_field and pixels.whole_planes and pixels.load().min() < 0:
+        if maps_field and any(plane.min() < 0 for plane in pixels.load(range(pixels.whole_planes))):
             return shared_meaning(*meaning[:4], "a field map in Hz")
         return meaning

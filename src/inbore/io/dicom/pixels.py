@@ -1,6 +1,7 @@
 """A dataset's pixel data, left in its file until the scan is chosen."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -13,7 +14,7 @@ from pydicom.uid import UID
 
 from inbore.errors import InputError
 from inbore.io.dicom.tags import Tags
-from inbore.io.inputs import ZIP_ERRORS, File
+from inbore.io.inputs import ZIP_ERRORS, File, ZippedFile
 from inbore.io.limits import check_size
 from inbore.io.text import masked
 
@@ -100,9 +101,13 @@ class DicomPixels:
         signed = tags.integer("PixelRepresentation") == 1
         encoding = _shared(syntax, shape, bits, stored, signed, tiles, patient_words)
         element, content = tags.elements["PixelData"], tags.blob("PixelData")
-        whole = encoding.whole_frames(len(content)) * (tiles or 1)
+        # The parser leaves a large file's pixels unread.
+        size = len(content) or (
+            element.length if isinstance(element, RawDataElement) and element.value is None else 0
+        )
+        whole = encoding.whole_frames(size) * (tiles or 1)
         # Some writers pad, but with more than that the rows would shear.
-        surplus = len(content) * 8 // bits - math.prod(shape)
+        surplus = size * 8 // bits - math.prod(shape)
         if not syntax.is_encapsulated and surplus >= max(2, min(rows, columns)):
             raise ValueError("it holds more pixels than its header describes")
         if (
@@ -110,7 +115,7 @@ class DicomPixels:
             and isinstance(element, RawDataElement)
             and not syntax.is_deflated
         ):
-            return cls(file, encoding, (element.value_tell, len(content)), whole)
+            return cls(file, encoding, (element.value_tell, size), whole)
         return cls(file, encoding, content, whole)
 
     @property
@@ -121,13 +126,32 @@ class DicomPixels:
     def path(self) -> str | None:
         return None if isinstance(self.file, str) else self.file.path
 
-    def load(self) -> NDArray[Any]:
+    @property
+    def is_seekable(self) -> bool:
+        return not (
+            self.encoding.syntax.is_encapsulated
+            or isinstance(self.content, bytes)
+            or isinstance(self.file, ZippedFile)
+        )
+
+    def load(self, planes: Sequence[int]) -> Iterator[NDArray[Any]]:
+        count, rows, columns = self.encoding.shape
         try:
             if isinstance(self.content, bytes):
-                return self.encoding.decoded(self.content)
-            assert isinstance(self.file, File)
-            return self.encoding.decoded(self.file.read(*self.content))
-        except (*ZIP_ERRORS, ValueError) as error:
+                stored = self.encoding.decoded(self.content)
+            else:
+                assert isinstance(self.file, File)
+                offset, size = self.content
+                if count > 1 and self.is_seekable and not self.encoding.tiles:
+                    size = rows * columns * self.encoding.bits_allocated // 8
+                    with self.file.open() as stream:
+                        for plane in planes:
+                            stream.seek(offset + plane * size)
+                            yield self.encoding.decoded(stream.read(size))[0]
+                    return
+                stored = self.encoding.decoded(self.file.read(offset, size))
+            yield from (stored[plane] for plane in planes)
+        except (*ZIP_ERRORS, ValueError, IndexError) as error:
             name = masked(self.name, self.encoding.patient_words)
             cause = error.strerror if isinstance(error, OSError) else " ".join(str(error).split())
             raise InputError(

@@ -42,7 +42,7 @@ _KEYWORDS = """
     RealWorldValueSlope RealWorldValueIntercept MeasurementUnitsCodeSequence CodeValue
     LossyImageCompression SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
     NumberOfFrames Rows Columns SamplesPerPixel BitsAllocated BitsStored PixelRepresentation
-    PixelData EchoTrainLength NumberOfTemporalPositions
+    PixelData EchoTrainLength NumberOfTemporalPositions AcquisitionDate SeriesDate
 """.split()
 # Implicit VR and anonymisers leave these as bare bytes, so each has its type here.
 PRIVATE = {

@@ -20,8 +20,8 @@ from pydicom.valuerep import format_number_as_ds
 from inbore.arrays import Reals
 from inbore.errors import InputError
 from inbore.io.assembly.geometry import RAS_FROM_LPS
-from inbore.io.assembly.image import DAY
 from inbore.io.dicom.tags import PRIVATE
+from inbore.io.occasion import DAY
 
 Elements = dict[str, Any]
 """Values by keyword. A sequence is a list of these, and None is left out."""

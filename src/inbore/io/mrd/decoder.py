@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 import numpy as np
 
 from inbore.io.assembly.image import (
-    DAY,
     Acquisition,
     Image,
     Meaning,
@@ -18,10 +17,17 @@ from inbore.io.assembly.image import (
 )
 from inbore.io.headers import vendor_of
 from inbore.io.labels import PROCESSED, Part, derivation
+from inbore.io.occasion import DAY, day_number
 from inbore.io.text import identifying_words, masked
 
 _PARTS: dict[int, Part] = {1: "mag", 2: "phase", 3: "real", 4: "imag", 5: "complex"}
 _COLOUR = 6
+_IDENTITY = {
+    "PatientID": "patientID",
+    "PatientName": "patientName",
+    "StudyInstanceUID": "studyInstanceUID",
+    "FrameOfReferenceUID": "frameOfReferenceUID",
+}
 _SIEMENS_TICK = 0.0025
 """s. The format leaves the time stamp's unit to the vendor."""
 
@@ -38,6 +44,8 @@ class MrdDecoder:
         self._words = identifying_words(*self._texts("patientName"), *self._texts("patientID"))
         self._echo_times = [float(text) for text in self._texts("sequenceParameters/{*}TE")]
         self._vendor = " ".join(self._texts("systemVendor"))
+        self._identity = {key: " ".join(self._texts(name)) for key, name in _IDENTITY.items()}
+        self._day = day_number("".join(self._texts("seriesDate") or self._texts("studyDate")))
 
     def decode(
         self, header: Any, attributes: bytes, pixels: Pixels, is_complex: bool
@@ -77,6 +85,7 @@ class MrdDecoder:
                 repetition=int(header["repetition"]) + 1,
                 time_of_day=time,
                 instance=int(header["image_index"]),
+                day=self._day,
             )
             for channel in range(channels)
             for z, position in enumerate(positions)
@@ -101,7 +110,12 @@ class MrdDecoder:
                     protocol[key] = float(texts[0]) * factor
             protocol = {key: value for key, value in protocol.items() if value}
             self._acquisitions[number] = Acquisition(
-                "MRD", number, self._context, protocol, patient_words=self._words
+                "MRD",
+                number,
+                self._context,
+                protocol,
+                patient_words=self._words,
+                identity=self._identity,
             )
         return self._acquisitions[number]
 

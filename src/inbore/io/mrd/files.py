@@ -1,7 +1,7 @@
 """MRD files: HDF5, or a saved stream."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -34,6 +34,7 @@ class _MrdPixels:
     shape: tuple[int, ...]
     read: Callable[[], NDArray[Any]]
     is_whole: bool = True
+    is_seekable = False
 
     @property
     def whole_planes(self) -> int:
@@ -43,12 +44,13 @@ class _MrdPixels:
     def name(self) -> str:
         return f"{self.path} (image {self.number})"
 
-    def load(self) -> NDArray[Any]:
+    def load(self, planes: Sequence[int]) -> Iterator[NDArray[Any]]:
         try:
             values = self.read()
             if values.dtype.names:
                 values = values.view(f"c{values.dtype.itemsize}")
-            return values.reshape(-1, *self.shape[-2:])
+            stored = values.reshape(self.whole_planes, *self.shape[-2:])
+            return (stored[plane] for plane in planes)
         except _UNREADABLE as error:
             raise InputError(f"Cannot read {self.name}: {error}. Save it again.") from None
 
@@ -92,7 +94,8 @@ def _in_hdf5(path: str) -> Iterator[Image]:
             if not {"header", "attributes", "data"} <= set(group):
                 continue
             data = group["data"]
-            check_size(data.shape, path)
+            check_size(data.shape[1:], path)
+            check_size(data.shape[:1], path)
             is_complex = bool(data.dtype.names) or data.dtype.kind == "c"
             for number, (header, attributes) in enumerate(
                 zip(group["header"][: len(data)], group["attributes"][: len(data)], strict=True)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from datetime import datetime, timedelta
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 
 from inbore.arrays import Reals
 from inbore.io.nifti.writing import write_nifti
+from inbore.io.scan import Source
 from inbore.io.volumes import listed
 from inbore.series import Series
 
@@ -37,6 +39,9 @@ def write_series(series: Series, folder: Path, name: str, suffix: str = "") -> N
         "PhaseSign": series.phase_sign,
         "VolumeTiming": None if series.frame_times is None else series.frame_times.tolist(),
     }
+    if isinstance(series.source, Source) and series.source.start is not None:
+        start = datetime.min + timedelta(seconds=series.source.start)
+        known["AcquisitionTime"] = f"{start:%H:%M:%S.%f}"
     if series.frame_count > 1:
         # BIDS would take it for the time between volumes.
         known["RepetitionTimeExcitation"] = known.pop("RepetitionTime")

@@ -9,6 +9,8 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from isal.isal_zlib import IsalError
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
 from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation, ornt_transform
 from nibabel.spatialimages import HeaderDataError
@@ -18,15 +20,18 @@ from inbore.arrays import Mask, Reals
 from inbore.errors import InboreError, InputError, RegionError
 from inbore.io.inputs import PathLike
 from inbore.io.limits import SAME_PLACE, check_size
+from inbore.io.loading import CHUNK_VOXELS
+from inbore.io.nifti.inflating import MOST_PLACES, Inflated
 from inbore.series import Series
 
-_UNREADABLE = (
+_UNREADABLE: Any = (
     OSError,
     EOFError,
     ValueError,
     TypeError,
     KeyError,
     zlib.error,
+    IsalError,
     ImageFileError,
     HeaderDataError,
 )
@@ -40,16 +45,17 @@ class NiftiFile:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         with self._explained():
-            # Kept open, or each slice of a .nii.gz would be inflated from the start.
-            image = nibabel.load(path, mmap=False, keep_file_open=True)
+            image = nibabel.load(path, mmap=False)
             if not isinstance(image, nibabel.Nifti1Pair):
                 raise ImageFileError("it is in another format")
             self.shape: tuple[int, ...] = tuple(map(int, image.shape))
-            check_size(self.shape, path)
             dtype, header = image.get_data_dtype(), image.header
-            room = Path(str(image.file_map["image"].filename)).stat().st_size
-            room *= _MOST_DEFLATION if self.path.suffix.lower() == ".gz" else 1
-            if min(self.shape, default=0) < 1 or math.prod(self.shape) * dtype.itemsize > room:
+            stored = str(image.file_map["image"].filename)
+            room, is_deflated = Path(stored).stat().st_size, stored.lower().endswith(".gz")
+            room *= _MOST_DEFLATION if is_deflated else 1
+            size = math.prod(self.shape) * dtype.itemsize
+            if min(self.shape, default=0) < 1 or size > room:
+                check_size(self.shape, path)
                 raise HeaderDataError(f"it is truncated, and cannot hold its shape {self.shape}")
             millimetres = _MILLIMETRES.get(header.get_xyzt_units()[0], 1.0)
             self.affine: Reals = np.diag([millimetres] * 3 + [1.0]) @ image.affine
@@ -59,10 +65,25 @@ class NiftiFile:
         self.is_placed = bool(header["sform_code"] or header["qform_code"])
         """If not, the affine has only the voxels' size."""
         self._values: Any = image.dataobj
+        self.grain = (1,) * len(self.shape)
+        if is_deflated:
+            proxy: Any = image.dataobj
+            offset, scaling = proxy.offset, (proxy.slope, proxy.inter)
+            inflated, layout = Inflated(stored, offset + size), (self.shape, dtype, offset)
+            self._values = ArrayProxy(inflated, (*layout, *scaling), mmap=False)
+            self.grain = tuple(
+                extent if math.prod(self.shape[axis + 1 :]) > MOST_PLACES else 1
+                for axis, extent in enumerate(self.shape)
+            )
 
     def __getitem__(self, index: Any) -> NDArray[Any]:
         with self._explained():
             return np.asarray(self._values[index], np.complex64 if self.is_complex else np.float32)
+
+    def beginning(self) -> NDArray[Any]:
+        """All of a small image, and the first volumes of a large one."""
+        check_size(self.shape[:-1], self.path)
+        return self[..., : max(1, CHUNK_VOXELS // math.prod(self.shape[:-1]))]
 
     def shares_grid(self, other: "NiftiFile") -> bool:
         return self.shape[:3] == other.shape[:3] and same_grid(
@@ -91,6 +112,7 @@ def same_grid(shape: tuple[int, ...], affine: Reals, other: Reals) -> bool:
 def read_volume(path: PathLike, series: Series) -> Reals:
     """A NIfTI image that shares the series' grid, turned to the series' order of axes."""
     file = NiftiFile(path)
+    check_size(file.shape, path)
     values, affine = file[...].reshape(file.shape + (1,) * (3 - len(file.shape))), file.affine
     if series.affine is not None:
         turn = ornt_transform(io_orientation(affine), io_orientation(series.affine))

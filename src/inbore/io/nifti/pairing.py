@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from inbore.errors import InputError
-from inbore.io.assembly.image import since, time_of_day
 from inbore.io.labels import Part, part_of
 from inbore.io.names import NamedFile, named, part_named_in
 from inbore.io.nifti.files import NiftiFile
+from inbore.io.occasion import since, time_of_day
 from inbore.io.parts import is_signed
 from inbore.io.sidecar import load_sidecars
 from inbore.io.volumes import image_type
@@ -53,7 +53,7 @@ def _scan_file(path: Path, scans_with_parts: Container[tuple[Path, str]]) -> Sca
             return replace(file, part=labelled)
         # A description is free text, so the values must bear it out.
         described = part_named_in(str(file.hints.get("SeriesDescription", "")))
-        if described not in (None, "mag") and is_signed(image[...]):
+        if described not in (None, "mag") and is_signed(image.beginning()):
             return replace(file, part=described)
     return file
 

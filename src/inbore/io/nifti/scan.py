@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from inbore.arrays import Complexes
 from inbore.errors import InputError
 from inbore.io.headers import UNKNOWN, Found, Headers, vendor_of
 from inbore.io.labels import (
@@ -23,25 +24,28 @@ from inbore.io.labels import (
     parts_to_read,
     skipped_echo,
 )
+from inbore.io.loading import OpenScan, PixelStore
 from inbore.io.names import named, natural_order
 from inbore.io.nifti.files import NiftiFile
 from inbore.io.nifti.pairing import ScanFile, group_files
 from inbore.io.overrides import Overrides
-from inbore.io.parts import WORTH_THREADS, allocate, slot
-from inbore.io.scan import Outline, Scan, Source, finish
+from inbore.io.parts import WORTH_THREADS, slot
+from inbore.io.scan import Outline, Scan, finish
 from inbore.io.sidecar import load_sidecars
 from inbore.io.text import identifying_words, masked
 from inbore.io.volumes import (
     copy_into,
     derivation_of,
+    frames_stored_together,
     image_type,
     joiner_for,
     listed,
+    occasion_of,
     sequence,
     series_shape,
 )
 from inbore.numerics.threads import parallel_map
-from inbore.series import Series, axis_names
+from inbore.series import axis_names
 
 Table = dict[tuple[int, int, Part], ScanFile]
 """By the echo's index, the coil's index and the part."""
@@ -63,8 +67,8 @@ def _scan(files: list[ScanFile]) -> Scan:
     numbers = sorted({str(f.hints["SeriesNumber"]) for f in files if "SeriesNumber" in f.hints})
     first = min(files, key=lambda file: file.part)
     name = first.scan or first.path.parent.name
-    outline, load = partial(_outline, files), partial(_load, files)
-    return Scan(_masked(name, first), "NIfTI", "", outline, load, [name, *numbers])
+    outline, opener = partial(_outline, files), partial(_open, files)
+    return Scan(_masked(name, first), "NIfTI", "", outline, opener, [name, *numbers])
 
 
 def _masked(text: str, file: ScanFile) -> str:
@@ -105,7 +109,7 @@ def _derivation(file: ScanFile) -> str | None:
     return None if what in tolerated else what
 
 
-def _load(files: Sequence[ScanFile], overrides: Overrides) -> Series:
+def _open(files: Sequence[ScanFile], overrides: Overrides) -> OpenScan:
     sidecars = {str(file.path): load_sidecars(file.sidecars) for file in files}
     raw, derived = _raw(files)
     if derived and not raw:
@@ -118,19 +122,22 @@ def _load(files: Sequence[ScanFile], overrides: Overrides) -> Series:
     echoes, coils = last_echo + 1, last_coil + 1
     axes = _axes(first, echoes, coils, headers, overrides)
     shape = series_shape(first.shape, axes)
-    data = allocate((*shape[:4], shape[4] * echoes, shape[5] * coils), first.path)
     if overrides.frame_interval is not None and shape[3] == 1:
         raise InputError(
             f"A frame interval was given, but {first.path} has one frame: NIfTI's third axis is "
             'slices. If it is time, give --axes "x y time".'
         )
 
-    def copy(place: tuple[int, int, Part]) -> None:
-        echo, coil, part = place
-        own = slot(data, part, parts)[..., echo : echo + shape[4], coil : coil + shape[5]]
-        copy_into(own, images.pop(place), axes)
+    def fill(data: Complexes, frames: range) -> None:
+        def copy(place: tuple[int, int, Part]) -> None:
+            echo, coil, part = place
+            own = slot(data, part, parts)[..., echo : echo + shape[4], coil : coil + shape[5]]
+            copy_into(own, images[place], axes, frames)
 
-    parallel_map(copy, list(images), data.size >= WORTH_THREADS)
+        parallel_map(copy, list(images), data.size >= WORTH_THREADS)
+
+    whole = (*shape[:4], shape[4] * echoes, shape[5] * coils)
+    grain = max(frames_stored_together(image, axes) for image in images.values())
     why_no_phase = None
     if parts == ("mag",):
         why_no_phase = not_raw(derived) if derived else _no_phase_file(raw[0])
@@ -138,12 +145,13 @@ def _load(files: Sequence[ScanFile], overrides: Overrides) -> Series:
     notes = [f"Left out a file that is {derived}."] if derived else []
     notes += late_first_echo(_numbered_echoes(raw)) if echoes > 1 else []
     return finish(
-        data,
+        PixelStore(str(first.path), whole, fill, grain),
         joiner_for(parts, str(first.path), last, overrides.phase_scale, why_no_phase),
         headers,
         overrides,
-        Source(tuple(sidecars)),
-        echo_times=partial(_echo_times, table, echoes, sidecars, data.shape[4]),
+        sidecars,
+        occasion_of(headers),
+        echo_times=partial(_echo_times, table, echoes, sidecars, whole[4]),
         affine=_affine(first),
         notes=notes,
     )

@@ -1,7 +1,7 @@
 """The variables of MATLAB or NumPy files, into a series."""
 
+import math
 import re
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,23 +9,33 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
-from inbore.errors import InboreError, InputError
+from inbore.arrays import Complexes
+from inbore.errors import InputError
 from inbore.io.headers import UNKNOWN, Headers
-from inbore.io.inputs import ZIP_ERRORS
 from inbore.io.labels import Part, not_raw, parts_to_read
+from inbore.io.limits import check_size
+from inbore.io.loading import OpenScan, PixelStore
 from inbore.io.names import NamedFile, named, part_named_in
 from inbore.io.overrides import Overrides
-from inbore.io.parts import allocate, slot
+from inbore.io.parts import slot
 from inbore.io.plain.matlab import load_matlab
 from inbore.io.plain.numpy_files import load_numpy
-from inbore.io.scan import UNREADABLE, Outline, Scan, Source, finish
+from inbore.io.plain.variables import Variable, Variables, explained
+from inbore.io.scan import UNREADABLE, Outline, Scan, finish
 from inbore.io.sidecar import load_sidecars
-from inbore.io.volumes import copy_into, derivation_of, joiner_for, listed, series_shape
-from inbore.series import Series, axis_names
+from inbore.io.volumes import (
+    copy_into,
+    derivation_of,
+    frames_stored_together,
+    joiner_for,
+    listed,
+    occasion_of,
+    series_shape,
+)
+from inbore.series import axis_names
 
-Variables = dict[str, NDArray[Any]]
 Files = Mapping[Part | None, NamedFile]
 """By the part that the name or the user gives."""
 
@@ -56,7 +66,7 @@ _K_SPACE = re.compile("ksp|k_sp|kdata", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class _Contents:
-    images: dict[Part, NDArray[Any]]
+    images: dict[Part, Variable]
     headers: Headers
     is_fat_water_struct: bool
     names: str
@@ -81,7 +91,7 @@ def plain_pair(magnitude: str, phase: str) -> Scan:
 def _scan(files: Files) -> Scan:
     first = next(iter(files.values()))
     kind = "MATLAB" if first.path.suffix.lower() == ".mat" else "NumPy"
-    return Scan(first.path.name, kind, "", partial(_outline, files), partial(_load, files))
+    return Scan(first.path.name, kind, "", partial(_outline, files), partial(_open, files))
 
 
 def _outline(files: Files) -> Outline:
@@ -94,7 +104,7 @@ def _outline(files: Files) -> Outline:
     return Outline(has_phase, listed(protocol.get("EchoTime")), protocol, aside)
 
 
-def _load(files: Files, overrides: Overrides) -> Series:
+def _open(files: Files, overrides: Overrides) -> OpenScan:
     contents = _contents(files, overrides.variable)
     headers, parts = contents.headers, tuple(contents.images)
     protocol, path = headers.protocol, next(iter(headers.by_file))
@@ -102,10 +112,12 @@ def _load(files: Files, overrides: Overrides) -> Series:
     if set(other_shapes) - {shape}:
         raise InputError(f"The parts of {path} differ in shape: {shape} and {other_shapes[0]}.")
     axes = _axes(shape, contents, overrides, path)
-    data = allocate(series_shape(shape, axes), path)
-    for part, image in contents.images.items():
-        copy_into(slot(data, part, parts), image, axes)
 
+    def fill(data: Complexes, frames: range) -> None:
+        for part, image in contents.images.items():
+            copy_into(slot(data, part, parts), image, axes, frames)
+
+    grain = max(frames_stored_together(image, axes) for image in contents.images.values())
     why_no_phase = None
     if parts == ("mag",):
         why_no_phase = (
@@ -114,18 +126,19 @@ def _load(files: Files, overrides: Overrides) -> Series:
     elif derived := derivation_of(parts[-1], contents.names, protocol):
         why_no_phase = not_raw(derived)
     return finish(
-        data,
+        PixelStore(path, series_shape(shape, axes), fill, grain),
         joiner_for(parts, path, protocol, overrides.phase_scale, why_no_phase),
         headers,
         overrides,
-        Source(tuple(headers.by_file)),
+        headers.by_file,
+        occasion_of(headers),
         echo_times=headers.echo_times,
         affine=(protocol["Affine"], "variables: Affine") if "Affine" in protocol else UNKNOWN,
     )
 
 
 def _contents(files: Files, variable: str | None) -> _Contents:
-    images: dict[Part, NDArray[Any]] = {}
+    images: dict[Part, Variable] = {}
     by_file, is_struct, names = {}, False, []
     for part, file in files.items():
         variables = _variables(file.path)
@@ -148,12 +161,8 @@ def _contents(files: Files, variable: str | None) -> _Contents:
 
 
 def _variables(path: Path) -> Variables:
-    try:
+    with explained(path):
         return load_matlab(path) if path.suffix.lower() == ".mat" else load_numpy(path)
-    except InboreError:
-        raise
-    except (*ZIP_ERRORS, ValueError, TypeError, IndexError, SyntaxError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {error}. Save it again.") from None
 
 
 def _field(name: str) -> str:
@@ -167,7 +176,7 @@ def _chosen(
     images = [
         name
         for name, value in variables.items()
-        if value.dtype.kind in "iufc" and value.ndim >= 2 and value.size > max(value.shape)
+        if value.dtype.kind in "iufc" and math.prod(value.shape) > max(value.shape, default=1)
         if _field(name) not in _KEYS
     ]
     asked = re.findall(r"[\w.]+", wanted or "")
@@ -194,8 +203,9 @@ def _keys(variables: Variables, image: str) -> dict[str, Any]:
     keys: dict[str, Any] = {}
     for struct in dict.fromkeys(["", image.rpartition(".")[0]]):
         for name, value in variables.items():
-            if name.rpartition(".")[0] == struct and _field(name) in _KEYS and value.size:
-                keys[_KEYS[_field(name)]] = value.squeeze().tolist()
+            if name.rpartition(".")[0] == struct and _field(name) in _KEYS and all(value.shape):
+                check_size(value.shape, name)
+                keys[_KEYS[_field(name)]] = np.squeeze(value[()]).tolist()
     if isinstance(clockwise := keys.pop("PrecessionIsClockwise", None), int | float):
         keys.setdefault("PhaseSign", 1 if clockwise > 0 else -1)
     return keys

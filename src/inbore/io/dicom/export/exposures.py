@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inbore.io.assembly.geometry import RAS_FROM_LPS
-from inbore.io.assembly.image import DAY
 from inbore.io.dicom.writing import Elements, clock, placement, unique_id
 from inbore.io.labels import Part
+from inbore.io.occasion import DAY
 from inbore.physics import HERTZ_PER_TESLA
 from inbore.series import Series
 

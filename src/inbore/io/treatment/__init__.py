@@ -1,0 +1,1 @@
+"""Which scans make up one treatment, and in what order."""
