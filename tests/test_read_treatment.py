@@ -80,7 +80,7 @@ def test_with_no_clock_the_numbers_order_them(tmp_path, time):
     recordings = inbore.read_treatment(tmp_path, frame_interval=2)
     assert_are(recordings, scans)
     assert starts(recordings) == [0, 0]
-    assert "pauses are unknown" in notes(recordings)
+    assert "No clock places series 8, 10" in notes(recordings)
 
 
 def test_other_scans_are_passed_over_with_a_note(tmp_path, caplog):

@@ -150,8 +150,8 @@ def _evidence(group: list[Member]) -> list[str]:
         )
     if unplaced := [member.scan for member in group if member.start is None]:
         notes.append(
-            f"No clock places {cited(unplaced)}, so the order is by series number or name, and "
-            "the pauses are unknown."
+            f"No clock places {cited(unplaced)}, so each keeps its own frame times, and the "
+            "order is by series number or name."
         )
     return notes
 
