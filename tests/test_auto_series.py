@@ -188,12 +188,12 @@ def test_heat_beside_a_cooling_earlier_spot_is_kept():
 
 
 @pytest.mark.parametrize("voxels", [1, 4])
-def test_motion_is_noticed_and_paints_no_false_heat(voxels):
+def test_a_shift_is_undone(voxels):
     gel = Gel(45, order=6)
     heat = gel.spot()
     result = estimate(timed(gel.image(), np.roll(gel.image(heat), voxels, axis=1)))
-    error = last_map(result) - np.roll(heat, voxels, axis=1)
-    assert result.frames[1].status == "screened"
+    error = last_map(result) - heat
+    assert result.frames[1].motion == pytest.approx(voxels, abs=0.02)
     assert np.nanmax(np.abs(error)) < 5 * NOISE
     assert np.isfinite(error).sum() > 0.9 * gel.mask.sum()
 
@@ -217,7 +217,7 @@ def test_a_hot_frame_never_stands_in_for_a_blank_baseline():
         estimate(timed(gel.image(magnitude=0), gel.image(gel.spot()), gel.image(gel.spot())))
 
 
-def test_the_echo_with_the_best_temperature_snr_is_used():
+def test_a_method_of_one_echo_takes_the_one_with_the_best_temperature_snr():
     gel, times = Gel(48), [0.004, 0.02, 0.08]
     heat = gel.spot(8)
     frames = [
@@ -226,7 +226,7 @@ def test_the_echo_with_the_best_temperature_snr_is_used():
     ]
     series = series_of(frames, "time echo x y", echo_times=times)
     for echo, used in ((None, 1), (0, 0)):
-        result = estimate(series, echo=echo)
+        result = estimate(series, "baseline", echo=echo)
         assert result.parameters["echo_time"].value == times[used]
         assert rms((last_map(result) - heat)[gel.mask]) < 0.3
 
@@ -243,7 +243,7 @@ def test_the_simulated_sonication_is_recovered(sign):
 
 def test_estimate_is_a_loop_over_the_thermometer():
     series = hifu(size=48, slices=2, frames=6).series
-    thermometer, seen = Thermometer(baseline_frames=2), []
+    thermometer, seen = Thermometer(baseline_frames=2, keep_maps=True), []
     for count, frame in enumerate(series.frames(), 1):
         maps = thermometer.update(frame).temperature_change
         seen.append(maps.copy())

@@ -21,9 +21,12 @@ from inbore.thermometry import estimate
 
 from scenes import Gel, series_of, timed
 
-FILES = """
-    temperature_change.nii.gz anatomy.nii.gz curves.csv overview.png report.html summary.json
+MAPS = """
+    temperature_change uncertainty flags anatomy peak_temperature dose_cem43 arrhenius_damage lesion
+    dose_is_lower_bound
 """.split()
+FILES = [*(f"{name}.nii.gz" for name in MAPS), "curves.csv", "overview.png", "report.html"]
+FILES.append("summary.json")
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +72,7 @@ def test_the_curves_are_the_maps_values(heat, folder):
 def test_the_report_is_self_contained(folder):
     page = (folder / "report.html").read_text("utf-8")
     links = re.findall(r'(?:src|href)="([^"]*)"', page)
-    assert len(links) == 3
+    assert len(links) == 4
     assert all(link.startswith("data:image/png;base64,") for link in links)
     assert base64.b64decode(links[0].split(",")[1]) == (folder / "overview.png").read_bytes()
     assert imread(folder / "overview.png").shape[1] > 1000
@@ -87,7 +90,7 @@ def test_unmeasured_tissue_never_looks_unheated():
     gel = Gel()
     result = estimate(series_of(gel.image()), region=gel.x > 0)
     overlay = Overlay.of(result)
-    red, green, _ = overlay.picture(0, 0).T
+    red, green, _ = overlay.picture(result.temperature_change[..., 0], 0).T
     unmeasured = (gel.mask & (gel.x < 0))[overlay.x, overlay.y]
     assert (green > 1.3 * red)[unmeasured].all()
 
@@ -103,7 +106,7 @@ def test_an_unusable_frame_is_explained_and_has_empty_cells(tmp_path):
     gel = Gel(size=48)
     result = estimate(timed(gel.image(), gel.image(magnitude=0), gel.image(gel.spot())))
     assert "1 could not be mapped" in inbore.write(result, tmp_path).read_text("utf-8")
-    assert (tmp_path / "curves.csv").read_text().splitlines()[2] == "1,,,,0,unusable"
+    assert (tmp_path / "curves.csv").read_text().splitlines()[2].startswith("1,,,,0,unusable,0,,")
 
 
 def test_an_earlier_result_is_replaced_only_when_asked_and_other_files_stay(heat, folder, tmp_path):

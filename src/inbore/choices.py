@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from math import inf
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self, get_args
 
@@ -24,6 +25,8 @@ class Choices:
     """The Literal type of each option that is a word."""
     ONLY_FOR: ClassVar[Mapping[str, tuple[str, ...]]]
     """The methods that heed an option, unless all do."""
+    TOLERATED: ClassVar[tuple[str, ...]] = ()
+    """Those that any call may pass, whether or not the method heeds them."""
     RANGES: ClassVar[Mapping[str, Range]]
     UNITS: ClassVar[Mapping[str, str]]
 
@@ -42,7 +45,7 @@ class Choices:
                     f"{', '.join(get_args(choices))}."
                 )
         for name, methods in self.ONLY_FOR.items():
-            if self.method not in methods and not self.is_default(name):
+            if not (self.heeds(name) or self.is_default(name) or name in self.TOLERATED):
                 raise InputError(
                     f"The {self.method} method does not use {name}. Leave it out, or choose the "
                     f"method {' or '.join(methods)}."
@@ -54,7 +57,7 @@ class Choices:
             ):
                 raise InputError(
                     f"Cannot use {name}={value!r}. Give a {'whole ' * whole}number "
-                    f"from {least} to {most}."
+                    + (f"from {least:g} to {most:g}." if most < inf else f"of {least:g} or more.")
                 )
 
     def is_default(self, name: str) -> bool:
@@ -62,5 +65,7 @@ class Choices:
         return value is None if default is None else bool(value == default)
 
     def heeded(self) -> list[str]:
-        names = (item.name for item in fields(self))
-        return [name for name in names if self.method in self.ONLY_FOR.get(name, (self.method,))]
+        return [item.name for item in fields(self) if self.heeds(item.name)]
+
+    def heeds(self, name: str) -> bool:
+        return self.method in self.ONLY_FOR.get(name, (self.method,))

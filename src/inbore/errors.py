@@ -13,6 +13,10 @@ class MissingParameterError(InputError):
     """The scan lacks something that scales the answer, and it will not be guessed."""
 
 
+class PhaseSignError(InputError):
+    """The fat's spectrum contradicts the stated phase sign."""
+
+
 class RegionError(InputError):
     """A mask or region is empty, too small or on another grid."""
 

@@ -18,6 +18,7 @@ from inbore.marker.result import UNITS as MARKER_MAPS
 from inbore.numerics.threads import parallel_map
 from inbore.report.page import Files, fatwater_files, marker_files, thermometry_files
 from inbore.thermometry import Thermometry
+from inbore.thermometry.result import MAPS as THERMOMETRY_MAPS
 
 
 def _names(maps: Iterable[str], *others: str) -> tuple[Name, ...]:
@@ -31,7 +32,7 @@ def _names(maps: Iterable[str], *others: str) -> tuple[Name, ...]:
     )
 
 
-THERMOMETRY_FILES = _names(("temperature_change", "anatomy"), "curves.csv")
+THERMOMETRY_FILES = _names(THERMOMETRY_MAPS, "curves.csv")
 FATWATER_FILES = _names(FATWATER_MAPS)
 MARKER_FILES = _names(MARKER_MAPS, "markers.mrk.json", "hiding_places.mrk.json")
 _JOBS: dict[type, tuple[tuple[Name, ...], Callable[[Any], Files]]] = {

@@ -22,7 +22,7 @@ def demo(output: Output = Path("inbore-demo"), overwrite: Overwrite = False) -> 
     check_destination(tissue, FATWATER_FILES, overwrite)
     check_destination(marker, MARKER_FILES, overwrite)
     typer.echo(f"Simulated: focused ultrasound heats a gel by {peak:g} °C while the field drifts.")
-    map_and_write(inbore.simulate.hifu(slices=3, peak=peak).series, heat, overwrite)
+    map_and_write([inbore.simulate.hifu(slices=3, peak=peak).series], heat, overwrite)
     typer.echo("\nSimulated: discs of fat, and of fat with water, in an uneven field.")
     separate_and_write(inbore.simulate.csi().series, tissue, overwrite)
     typer.echo("\nSimulated: a breast after a biopsy, with a titanium marker beside the cavity.")

@@ -1,16 +1,23 @@
 """`inbore thermometry`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
 import inbore
 from inbore.cli.progress import progress
-from inbore.cli.reading import Reading, read_for, reads_scans
+from inbore.cli.reading import Reading, read_treatment_for, reads_scans
 from inbore.cli.shared import MM, VOXELS, Dicom, Output, Overwrite, region
+from inbore.errors import InputError
 from inbore.thermometry.options import CoilRule, Method, Options
+
+if TYPE_CHECKING:
+    from inbore.series import Recording
+
+_Forms = tuple[Path | None, str | None, str | None]
 
 
 # fmt: off
@@ -21,15 +28,36 @@ def thermometry(
     overwrite: Overwrite = False,
     dicom: Dicom = False,
     method: Annotated[Method, Option(
-        help="auto is the most accurate, and checks its own maps. The rest are the paper's."
+        help="auto is the most accurate, and checks its own maps. The rest are the papers'."
     )] = Options.method,
     order: Annotated[int | None, Option(
         help="Total degree of the background. [default: auto chooses; otherwise 5]")] = None,
     baseline_frames: Annotated[int, Option(
-        help="Unheated frames that begin the series. With 0, auto maps each frame alone."
-    )] = Options.baseline_frames,
+        help="Unheated frames that begin each scan: for a breathing patient, a few breaths' worth. "
+        "With 0, auto maps each frame alone.")] = Options.baseline_frames,
+    body_temperature: Annotated[float, Option(
+        help="Of unheated tissue, degrees C.")] = Options.body_temperature,
+    curve: Annotated[list[str] | None, Option(
+        metavar="[NAME=]NIFTI", help="A region whose curve is wanted. May be repeated.")] = None,
+    curve_voxels: Annotated[list[str] | None, Option(
+        metavar=f"[NAME=]{VOXELS}", help="Such a region, in voxels. May be repeated.")] = None,
+    curve_mm: Annotated[list[str] | None, Option(
+        metavar=f"[NAME=]{MM}", help="Such a region, in RAS mm. May be repeated.")] = None,
+    lesion_dose: Annotated[float, Option(
+        help="CEM43 from which tissue counts as lesion, minutes.")] = Options.lesion_dose,
+    r_above: Annotated[float, Option(help="CEM43's R from 43 degrees C up.")] = Options.r_above,
+    r_below: Annotated[float, Option(help="CEM43's R below 43 degrees C.")] = Options.r_below,
+    frequency_factor: Annotated[float, Option(
+        help="Arrhenius' A, 1/s.")] = Options.frequency_factor,
+    activation_energy: Annotated[float, Option(
+        help="Arrhenius' Ea, J/mol.")] = Options.activation_energy,
+    lesion_damage: Annotated[float, Option(
+        help="Arrhenius damage from which tissue counts as lesion.")] = Options.lesion_damage,
+    trust_sign: Annotated[bool, Option(
+        "--trust-sign", help="Keep the phase sign even if the fat's spectrum contradicts it."
+    )] = False,
     echo: Annotated[int | None, Option(
-        help="Echo to use, from 0. [default: the greatest echo time x signal]")] = None,
+        help="Use this echo alone, from 0. [default: all, or else the best]")] = None,
     alpha: Annotated[float, Option(help="PRF coefficient, ppm per degree C.")] = Options.alpha,
     min_snr: Annotated[float, Option(
         help="Signal-to-noise ratio below which a voxel is NaN.")] = Options.min_snr,
@@ -86,16 +114,20 @@ def thermometry(
         help="Whether the paper's methods unwrap the phase.")] = Options.unwrap,
 ) -> None:
     # fmt: on
-    """Map the temperature change in a gradient-echo scan, and write a report."""
+    """Map temperature and dose in a gradient-echo scan, or in the scans of one treatment."""
     from inbore.io.folder import check_destination
     from inbore.output import THERMOMETRY_FILES
 
+    curves = _named(curve, curve_voxels, curve_mm)
     masks = region_file, hot_spot, fat_mask, tune_target, *(basis or ())
+    masks += tuple(file for file, _, _ in curves.values())
     check_destination(output, THERMOMETRY_FILES, overwrite, [path for path in masks if path])
-    series = read_for("thermometry", reading, dicom)
+    with progress("Reading", 1):
+        scans = read_treatment_for(reading, dicom)
+    series = scans[0].frame(0)
     volumes = [inbore.io.read_volume(path, series) for path in basis or ()]
     map_and_write(
-        series,
+        scans,
         output,
         overwrite,
         dicom,
@@ -121,18 +153,67 @@ def thermometry(
         echo=echo,
         alpha=alpha,
         min_snr=min_snr,
+        trust_sign=trust_sign,
+        body_temperature=body_temperature,
+        curves={name: region(series, "--curve", *forms) for name, forms in curves.items()} or None,
+        lesion_dose=lesion_dose,
+        r_above=r_above,
+        r_below=r_below,
+        frequency_factor=frequency_factor,
+        activation_energy=activation_energy,
+        lesion_damage=lesion_damage,
     )
 
 
+def _named(
+    files: list[str] | None, voxels: list[str] | None, mm: list[str] | None
+) -> dict[str, _Forms]:
+    """Each region as `region` takes it. One with no name is numbered, since a file's name may
+    hold the patient's."""
+    regions: dict[str, _Forms] = {}
+    for form, texts in enumerate((files, voxels, mm)):
+        for text in texts or ():
+            has_name = "=" in text and not Path(text).is_file()
+            name, place = text.split("=", 1) if has_name else (f"region {len(regions) + 1}", text)
+            if name in regions:
+                raise InputError(f"Two curves are named {name!r}. Give each its own name.")
+            regions[name] = (
+                Path(place) if form == 0 else None,
+                place if form == 1 else None,
+                place if form == 2 else None,
+            )
+    return regions
+
+
 def map_and_write(
-    series: "inbore.Series", output: Path, overwrite: bool, dicom: bool = False, **options: Any
+    scans: "Sequence[Recording]", output: Path, overwrite: bool, dicom: bool = False, **options: Any
 ) -> None:
-    with progress("Mapping frames", series.frame_count) as advance:
-        heat = inbore.thermometry.estimate(series, progress=advance, **options)
+    from inbore.io.folder import nearest_existing
+
+    # The maps wait on the output's own disk, since a long series' may not fit in memory.
+    spool = nearest_existing(output)
+    with progress("Mapping frames", sum(scan.frame_count for scan in scans)) as advance:
+        heat = inbore.thermometry.estimate(scans, progress=advance, keep_maps=spool, **options)
     with progress("Writing the maps and the report", 1):
         report = inbore.write(heat, output, overwrite=overwrite, dicom=dicom)
-    spot = heat.hot_spot
+    tell(heat)
+    typer.echo(f"Report: {report}")
+
+
+def tell(heat: "inbore.thermometry.Thermometry") -> None:
+    spot, dose = heat.hot_spot, heat.dose
     typer.echo(f"Greatest change: {spot.peak:+.1f} °C at voxel {spot.voxel} in frame {spot.frame}")
+    if dose:
+        volume = f", {dose.lesion_volume:.0f} mm3" if dose.lesion_volume else ""
+        typer.echo(f"Lesion: {dose.lesion.sum()} voxels{volume}")
+    elif len(heat.frames) > 1:
+        typer.echo(heat.why_no_dose)
+    if hot := sum(scan.ended_hot for scan in heat.scans) * (len(heat.frames) > 1):
+        typer.echo(f"{hot} of {len(heat.scans)} scans ended hot, so some dose went unmeasured.")
+    if ambiguous := max(frame.ambiguous_voxels for frame in heat.frames):
+        typer.echo(f"Up to {ambiguous} voxels may be a turn of phase astray; see the report.")
+    for note in heat.doubts:
+        typer.echo(note)
     if blanked := heat.blanked:
         typer.echo(
             f"Blanked: {blanked.voxels} voxels that would read as much as "
@@ -142,4 +223,5 @@ def map_and_write(
     for doubt in ("screened", "unusable"):
         if count := sum(status == doubt for status in statuses):
             typer.echo(f"{count} of {len(statuses)} slice images are {doubt}; the report says why.")
-    typer.echo(f"Report: {report}")
+    if "baseline" in statuses and (count := sum(s == "referenceless" for s in statuses)):
+        typer.echo(f"{count} slice images moved beyond the baseline. Could it span more frames?")

@@ -31,12 +31,12 @@ class Auto:
     def __init__(self, series: Series, model: Model, options: Options) -> None:
         self.model, self.parameters = model, dict[str, Parameter]()
         self._series, self._options = series, options
-        self._ramp: Ramp | None = None
+        self.ramp: Ramp | None = None
 
     def separate(self, images: Complexes, noise: float) -> Maps:
         """`images` is (echo, z, y, x), and is corrected in place."""
-        if self._ramp:
-            self._ramp.remove(images)
+        if self.ramp:
+            self.ramp.remove(images)
         blocks = Blocks.of(images, noise)
         if not self.parameters and blocks.has_signal.any():
             blocks = self._calibrate(images, blocks)
@@ -60,20 +60,20 @@ class Auto:
         readout = self._options.readout
         if readout != "monopolar":
             sample, shape = Sample.of(blocks), images.shape[1:]
-            self._ramp = find_ramp(sample, self.model, shape, is_known=readout == "bipolar")
-        if self._ramp:
-            self._ramp.remove(images)
+            self.ramp = find_ramp(sample, self.model, shape, is_known=readout == "bipolar")
+        if self.ramp:
+            self.ramp.remove(images)
             blocks = Blocks.of(images, blocks.noise)
-        lines = FatLines(images, blocks, self.model, self._ramp is not None)
+        lines = FatLines(images, blocks, self.model, self.ramp is not None)
         model, origin = signed_model(self._series, lines, self._options.trust_sign)
-        if self._ramp:
-            self._ramp = refined_ramp(self._ramp, images, blocks, model)
+        if self.ramp:
+            self.ramp = refined_ramp(self.ramp, images, blocks, model)
             blocks = Blocks.of(images, blocks.noise)
         self.model, seen = model, "the data"
         self.parameters = {
             "phase_sign": Parameter(model.phase_sign, "", origin),
             "readout": Parameter(
-                "bipolar" if self._ramp else "monopolar",
+                "bipolar" if self.ramp else "monopolar",
                 "",
                 seen if readout == "detect" else "option",
             ),

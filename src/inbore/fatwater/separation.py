@@ -42,7 +42,7 @@ def separate(
     """
     require_series(series)
     chosen = Options.of(method=method, **options)
-    model, order = _checked_model(series, chosen)
+    model, order = checked_model(series, chosen)
     separator = Auto(series, model, chosen) if method == "auto" else KMeans(model, chosen)
     region = None if chosen.region is None else as_mask(chosen.region, series, "region").T
     # What lies round a region shows auto its readout, sign and field, so it takes the whole frame.
@@ -81,7 +81,7 @@ def separate(
     )
 
 
-def _checked_model(series: Series, options: Options) -> tuple[Model, Any]:
+def checked_model(series: Series, options: Options) -> tuple[Model, Any]:
     """And the order of the echoes, if it is not already by time."""
     echoes, fewest = series.data.shape[4], FEWEST_ECHOES[options.method]
     if echoes < fewest and series.has_phase:

@@ -1,6 +1,6 @@
 """The phase sign, from the fat's spectrum: its minor lines lie mostly on water's side."""
 
-from inbore.errors import InputError, MissingParameterError
+from inbore.errors import MissingParameterError, PhaseSignError
 from inbore.fatwater.fat_lines import FatLines, Fit
 from inbore.fatwater.field import roughness
 from inbore.fatwater.search import Search
@@ -39,7 +39,7 @@ def signed_model(series: Series, lines: FatLines, trust_sign: bool) -> tuple[Mod
     # Three echoes leave so little over that other faults can pass for the wrong sign.
     if origin.startswith("vendor") and len(own.model.times) > 3:
         return other.model, f"{FROM_DATA}, against the {origin}"
-    raise InputError(
+    raise PhaseSignError(
         f"The phase sign is {series.phase_sign:+d} ({origin}), but the fat's spectrum shows that "
         f"it is {-series.phase_sign:+d}, and the wrong one swaps fat and water. Give --phase-sign "
         f"{-series.phase_sign:+d} (Python: phase_sign=), or insist with --trust-sign."

@@ -7,7 +7,7 @@ import numpy as np
 from inbore.arrays import Complexes, Reals
 from inbore.fatwater.spectrum import Model
 from inbore.numerics.jit import inlined, kernel
-from inbore.numerics.lanes import LANES, add, dot, get, power, put, scaled
+from inbore.numerics.lanes import LANES, add, dot, exponential, get, power, put, scaled
 from inbore.numerics.phase import phasor
 from inbore.numerics.threads import parallel_map
 
@@ -19,7 +19,7 @@ _BATCH = 2**15
 # times 1 and time; and of w + i w |c|² and w c, times 1, time and time².
 _D0, _D1, _CD0, _CD1, _W0, _W1, _W2, _C0, _C1, _C2 = range(0, 20, 2)
 _RATE, _START, _WATER_FAT, _VARIANCES, _ENERGY, _ROWS = 20, 22, 24, 26, 28, 30
-_ONE, _HALF, _TINY = np.float32(1), np.float32(0.5), np.float32(1e-20)
+_ONE, _TINY = np.float32(1), np.float32(1e-20)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,20 +99,10 @@ def _fit(
 
 
 @inlined
-def _decay(exponent: np.float32) -> np.float32:
-    """exp(-exponent), as a 32nd power."""
-    x = exponent * np.float32(-1 / 32)
-    value = _ONE + x * (_ONE + x * (_HALF + x * (np.float32(1 / 6) + x * np.float32(1 / 24))))
-    for _ in range(5):
-        value *= value
-    return value
-
-
-@inlined
 def _accumulate(work: Reals, echo: Reals, time: np.float32, fat: np.complex64) -> None:
     for i in range(LANES):
         pole, signal = get(work, _RATE, i), get(echo, 0, i)
-        decay = _decay(pole.real * time)
+        decay = exponential(-pole.real * time)
         d = scaled(dot(phasor(pole.imag * time), signal), decay)
         weights, cross, cd = complex(_ONE, power(fat)), scaled(fat, decay * decay), dot(fat, d)
         weights = scaled(weights, decay * decay)

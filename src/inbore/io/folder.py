@@ -24,7 +24,7 @@ def check_destination(
     """Refuse now, before any long work, what `staged` would refuse later."""
     folder = Path(folder)
     with _explained(folder):
-        nearest = _nearest_existing(folder)
+        nearest = nearest_existing(folder)
         if not nearest.is_dir():
             raise OutputError(f"{nearest} is a file, not a folder. Choose another output folder.")
         if not os.access(nearest, os.W_OK):
@@ -53,7 +53,7 @@ def staged(
     folder = Path(os.path.realpath(folder))
     check_destination(folder, patterns, overwrite, inputs)
     # On the destination's own file system, where renaming is atomic.
-    scratch = _nearest_existing(folder) / f".inbore-{secrets.token_hex(6)}"
+    scratch = nearest_existing(folder) / f".inbore-{secrets.token_hex(6)}"
     with _explained(folder):
         try:
             scratch.mkdir()
@@ -75,7 +75,7 @@ def _explained(folder: Path) -> Iterator[None]:
         ) from None
 
 
-def _nearest_existing(path: Path) -> Path:
+def nearest_existing(path: Path) -> Path:
     return next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
 
 

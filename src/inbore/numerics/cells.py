@@ -20,6 +20,12 @@ def bounding_box(mask: Mask) -> Box:
     return tuple(slice(int(indices[0]), int(indices[-1]) + 1) for indices in filled)
 
 
+def grown(box: Box, margin: int, shape: tuple[int, ...]) -> Box:
+    """Within each slice of a (z, y, x) grid."""
+    spans = zip(box[1:], shape[1:], strict=True)
+    return box[0], *(slice(max(s.start - margin, 0), min(s.stop + margin, n)) for s, n in spans)
+
+
 def share(part: Mask, whole: Mask) -> float:
     """The size of one mask over another's; 0 if both are empty."""
     return int(np.count_nonzero(part)) / max(int(np.count_nonzero(whole)), 1)

@@ -15,7 +15,7 @@ _CHAOTIC_SURROUNDINGS = 0.15
 
 
 def without_chaos(phase: Reals, snr: Reals) -> Reals:
-    """`snr`, with 0 wherever the wrapped phase is random over a patch of several voxels."""
+    """`snr`, with 0 wherever the phase is random over a patch of several voxels."""
     kinks = _kinks(phase, snr)
     if np.count_nonzero(kinks) < 0.005 * phase.size:
         return snr

@@ -6,6 +6,8 @@ and vectorises loops that it would not over many separate arrays. A complex row 
 
 from typing import Any
 
+import numpy as np
+
 from inbore.arrays import Reals
 from inbore.numerics.jit import inlined
 
@@ -47,3 +49,15 @@ def dot(one: Any, other: Any) -> Any:
         one.real * other.real + one.imag * other.imag,
         one.real * other.imag - one.imag * other.real,
     )
+
+
+@inlined
+def exponential(exponent: np.float32) -> np.float32:
+    """As a 32nd power. It is close for exponents within about 10 of 0."""
+    x, one = exponent * np.float32(1 / 32), np.float32(1)
+    value = one + x * (
+        one + x * (np.float32(0.5) + x * (np.float32(1 / 6) + x * np.float32(1 / 24)))
+    )
+    for _ in range(5):
+        value *= value
+    return value

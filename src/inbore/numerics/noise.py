@@ -41,7 +41,7 @@ class Signal:
     def with_noise(self, noise: float) -> Signal:
         noise = max(noise, self.least_noise)
         return replace(
-            self, noise=noise, mask=_above_with_a_neighbour(self.magnitude, self.floor * noise)
+            self, noise=noise, mask=above_with_a_neighbour(self.magnitude, self.floor * noise)
         )
 
 
@@ -56,7 +56,7 @@ def find_signal(images: Complexes, least_snr: float) -> Signal:
     Noise is measured inside the object, because scanners often blank what lies outside it. Air
     that is not blanked bounds the estimate, which anatomy inflates and filtering lowers.
     """
-    magnitude = _root_sum_of_squares(images)
+    magnitude = root_sum_of_squares(images)
     sample = _sample(magnitude)
     rank = int(0.995 * (len(sample) - 1))
     bright = float(np.partition(sample, rank)[rank]) or float(magnitude.max()) or 1.0
@@ -73,21 +73,18 @@ def find_signal(images: Complexes, least_snr: float) -> Signal:
     # Each further channel adds its own noise, with a chi-squared spread, to the sum of squares.
     further = len(images) - 1
     floor = (least_snr**2 + 2 * further + 6 * further**0.5) ** 0.5
-    return Signal(magnitude, noise, _above_with_a_neighbour(magnitude, floor * noise), floor, least)
+    return Signal(magnitude, noise, above_with_a_neighbour(magnitude, floor * noise), floor, least)
 
 
-def refined_by_repeat(one: Signal, other: Signal) -> tuple[Signal, Signal]:
-    """Two images of one object, with their noise lowered if their difference shows it to be less.
-
-    Anatomy cancels in the difference, so a coarse image of a body keeps its dim tissue.
-    """
-    a, b = _sample(one.magnitude), _sample(other.magnitude)
-    both = (a > one.floor * one.least_noise) & (b > other.floor * other.least_noise)
-    a, b = a[both], b[both]
-    repeated = median(np.abs(a - median(a / b) * b)) / MEDIAN_OF_NORMAL / 2**0.5
-    if not both.any() or repeated > 0.7 * one.noise:
-        return one, other
-    return one.with_noise(repeated), other.with_noise(repeated * other.noise / one.noise)
+def noise_by_repeat(one: Reals, other: Reals, least: float) -> tuple[float, float]:
+    """Of two magnitudes of one object, where both exceed `least`: the standard deviation of their
+    difference, in which anatomy cancels, and the first one's gain. Infinite and 1 if none does."""
+    a, b = _sample(one), _sample(other)
+    both = (a > least) & (b > least)
+    if not both.any():
+        return np.inf, 1.0
+    gain = median(a[both] / b[both])
+    return median(np.abs(a[both] - gain * b[both])) / MEDIAN_OF_NORMAL, gain
 
 
 def _sample(magnitude: Reals) -> Reals:
@@ -117,7 +114,7 @@ def _noise_above(least: float, images: Complexes, magnitude: Reals) -> float:
 
 
 @kernel
-def _root_sum_of_squares(images: Complexes) -> Reals:
+def root_sum_of_squares(images: Complexes) -> Reals:
     channels = images.reshape(len(images), -1)
     magnitude = np.zeros(channels.shape[1], np.float32)
     total = np.empty(1024)
@@ -167,7 +164,7 @@ def _second_differences(images: Complexes, magnitude: Reals, least: float) -> tu
 
 
 @kernel
-def _above_with_a_neighbour(magnitude: Reals, floor: float) -> Mask:
+def above_with_a_neighbour(magnitude: Reals, floor: float) -> Mask:
     depth, height, width = magnitude.shape
     above = np.zeros((height + 2, width + 2), np.uint8)
     mask = np.empty(magnitude.shape, np.bool_)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from inbore.fatwater import FatWater
 from inbore.marker import Location
 from inbore.marker.result import DOUBTFUL, PRESENT
-from inbore.report import fatwater, marker, tables, thermometry
+from inbore.report import fatwater, marker, thermometry, thermometry_tables
 from inbore.report.overlay import Overlay
 from inbore.thermometry import Thermometry
 
@@ -20,6 +20,8 @@ Files = tuple[dict[str, Any], dict[str, bytes]]
 """The summary, and the report's files by name."""
 
 _MOST_NOTES = 12
+_NOTABLE_MOTION = 0.25
+"""Voxels."""
 
 
 def png(figure: Figure) -> bytes:
@@ -29,18 +31,26 @@ def png(figure: Figure) -> bytes:
 
 
 def thermometry_files(heat: Thermometry) -> Files:
-    content, overlay, notes = tables.summary(heat), Overlay.of(heat), defaultdict(list)
+    content, overlay, notes = thermometry_tables.summary(heat), Overlay.of(heat), defaultdict(list)
     for doubt in content["doubtful_slices"]:
         notes[doubt["status"], doubt["reason"]].append(doubt)
-    _, _, depth, frames = content["shape"]
+    _, _, depth, frames = heat.shape
+    figures = {
+        "peaks": frames > 1 and thermometry.dose(overlay),
+        "regions": heat.regions and thermometry.regions(heat),
+        "motion": content["greatest_motion_voxels"] > _NOTABLE_MOTION and thermometry.motion(heat),
+        "species": thermometry.species(overlay),
+        "slices": depth > 1 and thermometry.slices(overlay),
+        "frames": frames > 1 and heat.stacks and thermometry.frames(overlay),
+    }
     files = _files(
         content,
         thermometry.overview(overlay),
         notes=list(notes.items())[:_MOST_NOTES],
-        slices=png(thermometry.slices(overlay)) if depth > 1 else None,
-        frames=png(thermometry.frames(overlay)) if frames > 1 else None,
+        dose_slice=thermometry.dose_slice(heat),
+        **{name: isinstance(each, Figure) and png(each) for name, each in figures.items()},
     )
-    return content, files | {"curves.csv": tables.curves_csv(heat).encode()}
+    return content, files | {"curves.csv": thermometry_tables.curves_csv(heat).encode()}
 
 
 def fatwater_files(tissue: FatWater) -> Files:
@@ -92,6 +102,7 @@ def _templates() -> jinja2.Environment:
     environment.filters["embedded"] = _embedded
     environment.filters["shown"] = _shown
     environment.filters["rounded"] = _rounded
+    environment.filters["figures"] = lambda value: "" if value is None else f"{value:.3g}"
     return environment
 
 

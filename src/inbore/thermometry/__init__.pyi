@@ -1,15 +1,24 @@
 from .batch import estimate
-from .frame_maps import Blanked, FrameMaps
+from .dose import Dose
+from .frame_maps import Blanked, Flag, Frame, FrameMaps, Peak
 from .options import Options
-from .result import HotSpot, Thermometry
+from .patch import Status
+from .result import Curve, HotSpot, Scan, Thermometry
 from .thermometer import Thermometer
 from .tuning import Tuning, tune
 
 __all__ = [
     "Blanked",
+    "Curve",
+    "Dose",
+    "Flag",
+    "Frame",
     "FrameMaps",
     "HotSpot",
     "Options",
+    "Peak",
+    "Scan",
+    "Status",
     "Thermometer",
     "Thermometry",
     "Tuning",

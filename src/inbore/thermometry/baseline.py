@@ -1,63 +1,257 @@
-"""The unheated reference of a series, and a frame's change from it."""
+"""The unheated reference of one scan, and a frame's change from it."""
 
-from dataclasses import replace
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inbore.arrays import Complexes, Mask, Reals
-from inbore.numerics.cells import Box
-from inbore.numerics.jit import kernel
-from inbore.numerics.noise import Signal, refined_by_repeat
-from inbore.thermometry.patch import Slab
+from inbore.numerics.jit import inlined, kernel
+from inbore.numerics.noise import above_with_a_neighbour, noise_by_repeat, root_sum_of_squares
+from inbore.numerics.phase import modulus, phasor
+from inbore.thermometry.coils import Coils
+from inbore.thermometry.echoes import FAT, WATER, Lines, OneEcho, Reading
+from inbore.thermometry.library import Library, Model, Prediction
+from inbore.thermometry.motion import Aligned, Anatomy
+from inbore.thermometry.patch import Patch, Priors, Slab
+from inbore.thermometry.setup import Setup
+
+_DIMMEST_TISSUE, _DIMMEST_READING, _FAINTEST = 0.6, 0.5, 0.25
+"""Shares of the least SNR: for the baseline's mean, for a voxel's surroundings, and for itself."""
+_FADED, _GONE = 0.3, 0.1
+"""Shares of the baseline's magnitude. A faded voxel needs the whole of the least SNR."""
+_RIM = 0.4
+"""Of the brightest neighbour's magnitude."""
+_AIR_SAMPLES = 8000
+
+
+@dataclass(frozen=True)
+class Change:
+    """A frame against the baseline. Arrays are (species, z, y, x), or (z, y, x) for water."""
+
+    reading: Reading
+    prediction: Prediction
+    snr: Reals
+    """1 / the phase's noise; 0 where there is no measurement."""
+    lost: Mask
+    """Water that the baseline has and this frame has not."""
+    loss: Reals
+    """The magnitude, over the baseline's."""
+    noise: float
+    priors: Priors
+
+    @cached_property
+    def phase(self) -> Reals:
+        return self.reading.phase - self.prediction.phase
+
+    def patch(self, species: int = WATER, left_out: Mask | None = None) -> Patch:
+        """For a background fit."""
+        snr, hot_spot = self.snr[species], self.priors.hot_spot
+        if left_out is not None:
+            hot_spot = left_out if hot_spot is None else hot_spot | left_out
+        # Where one echo cannot tell fat, its own phase cancels, so it is one more reference.
+        priors = Priors(hot_spot, None, self.priors.basis)
+        box = tuple(slice(0, size) for size in snr.shape)
+        return Patch(box, _image(self.phase[species], snr)[None], 1.0, snr, snr > 0, priors)
 
 
 class Baseline:
-    """The complex mean of the frames added so far."""
+    def __init__(self, first: Slab, aligned: Aligned, anatomy: Anatomy, setup: Setup) -> None:
+        self.anatomy, box, signal = anatomy, anatomy.box, first.signal
+        self._echoes, self._least_snr = len(setup.echo_times), setup.options.min_snr
+        self._priors = first.priors.within(box)
+        self._coils = Coils.of(self._by_coil(aligned.images), self._air(first), signal.noise)
+        self._noise = self._coils.noise or signal.noise
+        self._least_noise = self._coils.noise or signal.least_noise
 
-    def __init__(self, first: Slab) -> None:
-        images = np.nan_to_num(first.images, nan=0, posinf=0, neginf=0)
-        self._first, self._frames = replace(first, images=images), 1
-        dead = ~np.isfinite(first.images).any(axis=0)
-        self.magnitude: Reals = np.where(dead, np.float32(np.nan), first.signal.magnitude)
-        """The first frame's; NaN where that was not finite."""
-
-    def add(self, slab: Slab, box: Box, usable: Mask, drift: Reals | None) -> None:
-        """Average in the `usable` voxels of `box`, less their `drift`."""
-        self._frames += 1
-        mean, images = self._first.images[:, *box], slab.images[:, *box]
-        usable = usable & np.isfinite(images)
-        aligned = np.where(usable, images, 0) * (1 if drift is None else np.exp(-1j * drift))
-        mean += usable * (aligned - mean) / self._frames
-
-    def difference(self, slab: Slab) -> Slab:
-        """One image whose phase is the change since the baseline and whose noise is 1."""
-        now, then = refined_by_repeat(slab.signal, self._first.signal)
-        support = replace(slab, signal=now).support & then.mask
-        change, snr = _conjugate_product(
-            slab.images, now.noise, self._first.images, then.noise / self._frames**0.5, support
+        echoes = self._coils.combined(self._by_coil(aligned.images))
+        self._magnitude = modulus(echoes[0]).astype(np.float32)
+        self._offered = (
+            self._magnitude > 0
+            if first.region is None
+            else first.region[box] & (self._magnitude > 0)
         )
-        # Fat's own phase cancels, so it is one more unheated reference.
-        return Slab(change[None], Signal(snr, 1.0, support), None, replace(slab.priors, fat=None))
+        self.species = first.species and first.species.mapped(lambda m: anatomy.carried(m, aligned))
+        self._reader: OneEcho | Lines = OneEcho(echoes)
+        if self._echoes > 1:
+            bright = (
+                np.abs(echoes).max(axis=0) > _DIMMEST_READING * self._least_snr * self._least_noise
+            )
+            self._offered &= bright
+            self._reader = Lines(
+                echoes, self._noise, setup.echo_times, setup.echo_time, self._offered, self.species
+            )
+        self._library = Library(aligned.state, self._reader.read(echoes, self._noise).size)
+        self._mean_anatomy = root_sum_of_squares(aligned.images)
+        self._placed = len(aligned.place)
+        self._model: Model | None = None
+
+    @property
+    def frames(self) -> int:
+        return self._library.count
+
+    @property
+    def water(self) -> Mask:
+        """Where the baseline itself has a measurement."""
+        return np.asarray(self._tissue(self._noise)[WATER])
+
+    @property
+    def fat(self) -> Mask:
+        return np.asarray(self._tissue(self._noise)[FAT:].any(axis=0))
+
+    @property
+    def snr(self) -> Reals:
+        return np.asarray(self._library.size[WATER] / np.float32(self._noise) * self.water)
+
+    def add(self, change: Change, aligned: Aligned, phase: Reals) -> None:
+        """`phase` is the frame's since the first, unwrapped and less its drift."""
+        self._reader.keep(change.reading, change.snr.sum(axis=0) > 0)
+        self._library.add(aligned.state, phase, change.reading.size)
+        weight, magnitude = np.float32(1 / self.frames), root_sum_of_squares(aligned.images)
+        self._mean_anatomy += (magnitude > 0) * weight * (magnitude - self._mean_anatomy)
+        self._magnitude *= 1 + (change.loss > 0) * weight * (change.loss - 1)
+        self._noise += min(change.noise - self._noise, 0) / (self.frames - 1)
+
+    def close(self) -> Model:
+        """No more frames will be added."""
+        self._model = self._library.model(self._noise, self._placed)
+        if self._model.has_motion:
+            self._offered &= ~_rim(self._magnitude, self.water | self.fat)
+        if self.frames > 1:
+            self.renew_anatomy()
+        return self._model
+
+    def renew_anatomy(self) -> None:
+        self.anatomy.renew(self._mean_anatomy, self._noise)
+
+    def guide(self, change: Change, shift: Reals, good: Mask, field: Reals) -> None:
+        """Let a frame's `good` voxels, with their `shift` and the `field`, lead the next frame."""
+        self.anatomy.expect(shift, change.snr[WATER] * good, change.loss, change.lost)
+        if len(change.phase) > FAT:
+            good = good | ((change.snr[FAT] > 0) & (change.snr[WATER] == 0))
+            field = field + change.prediction.phase[FAT]
+        self._reader.keep(change.reading, good, field)
+
+    def less_fat_mask(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values if self._priors.fat is None else values * ~self._priors.fat
+
+    def species_maps(self, change: Change | None) -> dict[str, Reals]:
+        """Of a frame, or with None of the baseline. Absolute temperature lacks the change."""
+        if self._echoes == 1:
+            return {}
+        measured = self._tissue(self._noise) if change is None else change.snr > 0
+        blank = np.where(measured, np.float32(0), np.float32(np.nan))
+        maps = (
+            {} if self._reader.absolute is None else {"absolute_temperature": self._reader.absolute}
+        )
+        gain = rate = blank
+        if change and change.reading.gain is not None and change.reading.rate is not None:
+            gain, rate = blank + np.expm1(change.reading.gain), blank + change.reading.rate
+        for name, own_gain, own_rate in zip(("water", "fat"), gain, rate, strict=False):
+            maps |= {f"{name}_r2star_change": own_rate, f"{name}_amplitude_change": own_gain}
+        return maps
+
+    def change(self, slab: Slab, aligned: Aligned) -> Change:
+        echoes = self._coils.combined(self._by_coil(aligned.images))
+        magnitude = modulus(echoes[0])
+        spread, gain = noise_by_repeat(
+            magnitude, self._magnitude, self._least_snr * self._least_noise
+        )
+        noise = max(
+            gain * self._least_noise, min(spread / (1 + 1 / self.frames) ** 0.5, slab.signal.noise)
+        )
+        reading = self._reader.read(echoes, noise)
+        if self._model:
+            prediction = self._model.predict(aligned.state)
+        else:
+            nearest = self._library.nearest(aligned.state)
+            prediction = Prediction(nearest, 1.0, np.zeros_like(nearest), True)
+        then = min(noise / gain, self._noise)
+        tissue = self._tissue(then)
+        shared = np.empty(tissue.shape, np.float32)
+        np.multiply(prediction.noise, (gain * then / noise) ** 2, shared, casting="unsafe")
+        sizes = reading.size / noise, self._library.size * np.float32(gain / noise)
+        snr = _snr(*sizes, tissue, shared, float(self._least_snr))
+        loss = magnitude / (gain * self._magnitude + 1e-30)
+        return Change(
+            reading, prediction, snr, tissue[WATER] & (snr[WATER] == 0), loss, noise, self._priors
+        )
+
+    def _tissue(self, noise: float) -> Mask:
+        """(species, z, y, x). More frames make dimmer tissue sure."""
+        floor = self._least_snr * max(self.frames**-0.5, _DIMMEST_TISSUE) * noise
+        tissue = np.array([above_with_a_neighbour(size, floor) for size in self._library.size])
+        tissue &= self._offered
+        if self.species:
+            tissue[WATER] &= ~self.species.is_fat
+        return tissue
+
+    def _by_coil(self, images: Complexes) -> Complexes:
+        return images.reshape(-1, self._echoes, *images.shape[1:])
+
+    def _air(self, first: Slab) -> Complexes:
+        """(coil, sample), from voxels that are as dark as noise and have no tissue beside them."""
+        signal, images = first.signal, self._by_coil(first.finite_images)[:, -1]
+        lit = signal.with_noise(0).mask
+        for axis in (1, 2):
+            lit = lit | np.roll(lit, 3, axis) | np.roll(lit, -3, axis)
+        dark = np.flatnonzero(~lit & (signal.magnitude > 0))
+        return np.asarray(
+            images.reshape(len(images), -1)[:, dark[:: len(dark) // _AIR_SAMPLES + 1]]
+        )
+
+
+def _rim(magnitude: Reals, tissue: Mask) -> Mask:
+    """The faint voxels of the outline, which motion fills and empties."""
+    beside = [(step, axis) for step in (-1, 1) for axis in (1, 2)]
+    brightest = np.max([np.roll(magnitude, *each) for each in beside], axis=0)
+    is_inner = np.all([np.roll(tissue, *each) for each in beside], axis=0)
+    return np.asarray(~is_inner & (magnitude < _RIM * brightest))
 
 
 @kernel
-def _conjugate_product(
-    images: Complexes, noise: float, baseline: Complexes, baseline_noise: float, support: Mask
-) -> tuple[Complexes, Reals]:
-    """The sum over coils of image * conj(baseline), scaled to 1 / (its phase's noise)."""
-    now, then = images.reshape(len(images), -1), baseline.reshape(len(images), -1)
-    change, snr = np.zeros(support.size, np.complex64), np.zeros(support.size, np.float32)
-    for i, inside in enumerate(support.ravel()):
-        if not inside:
-            continue
-        total, variance = 0j, 0.0
-        for coil in range(len(now)):
-            a, b = np.complex128(now[coil, i]), np.complex128(then[coil, i])
-            power = a.real**2 + a.imag**2
-            if power < np.inf:
-                total += a * np.conj(b)
-                variance += power * baseline_noise**2 + (b.real**2 + b.imag**2) * noise**2
-        if variance > 0:
-            total *= 1 / np.sqrt(variance)
-            change[i], snr[i] = total, np.sqrt(total.real**2 + total.imag**2)
-    return change.reshape(support.shape), snr.reshape(support.shape)
+def _image(phase: Reals, size: Reals) -> Complexes:
+    image, phases, sizes = np.empty(phase.size, np.complex64), phase.ravel(), size.ravel()
+    for i in range(len(image)):
+        turn = phasor(phases[i])
+        image[i] = complex(sizes[i] * turn.real, sizes[i] * turn.imag)
+    return image.reshape(phase.shape)
+
+
+@kernel
+def _snr(now: Reals, then: Reals, tissue: Mask, shared: Reals, least: float) -> Reals:
+    """Of the difference, from the frame's SNR and the baseline's; 0 where the signal is lost.
+
+    `shared` is the baseline's variance over the frame's. Noise alone takes some voxels of dim
+    tissue low, so a low one stays if its surroundings do.
+    """
+    snr, low = np.empty(now.size, np.float32), np.empty(now.size, np.bool_)
+    owns, befores, inside, shares = now.ravel(), then.ravel(), tissue.ravel(), shared.ravel()
+    for i in range(len(snr)):
+        value = owns[i] * befores[i] / np.sqrt(befores[i] ** 2 + shares[i] * owns[i] ** 2)
+        snr[i], low[i] = (
+            value if inside[i] else 0,
+            inside[i] & (owns[i] < _floor(befores[i], least)),
+        )
+        snr[i] = snr[i] if owns[i] > 0 else 0
+    height, width = now.shape[2:]
+    for voxel in np.flatnonzero(low):
+        i = int(voxel)
+        around = before = 0.0
+        for row in range(-min(i // width % height, 1), min(height - i // width % height, 2)):
+            for column in range(-min(i % width, 1), min(width - i % width, 2)):
+                around += owns[i + row * width + column]
+                before += befores[i + row * width + column]
+        expected = befores[i] * around / before
+        if expected < _floor(befores[i], least) or owns[i] < max(expected - 3.5, _FAINTEST * least):
+            snr[i] = 0
+    return snr.reshape(now.shape)
+
+
+@inlined
+def _floor(before: float, least: float) -> float:
+    return max(_DIMMEST_READING * least, min(least, _FADED * before), _GONE * before)

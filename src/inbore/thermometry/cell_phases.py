@@ -48,6 +48,8 @@ class CellPhases:
     """What that variance implies for a voxel, where the patch's SNR assumes 1."""
     offered: Mask
     """The cells that have signal and lie outside the user's hot-spot mask."""
+    was_cool: Mask | None
+    """Those of them that the last frame showed to be unheated, if it showed any heat."""
     start: list[Reals]
     """Each coil's coefficients, from the slope fit."""
 
@@ -72,6 +74,9 @@ class CellPhases:
         offered = power > 0
         if patch.priors.hot_spot is not None:
             offered &= cell_sums(patch.priors.hot_spot.astype(np.complex64), factors) == 0
+        was_cool = None
+        if patch.was_hot is not None:
+            was_cool = offered & (cell_sums(patch.was_hot.astype(np.complex64), factors) == 0)
         level = median(unwrapped[offered])
         coils = []
         for cells, fit in zip(sums, start, strict=True):
@@ -83,7 +88,7 @@ class CellPhases:
         noise = _noise(unwrapped, power)
         variance = noise**2 / np.maximum(power, 1e-6) + _FINEST**2
         relative = max(noise / patch.noise, _FINEST)
-        return cls(factors, on_cells, coils, shares, variance, relative, offered, start)
+        return cls(factors, on_cells, coils, shares, variance, relative, offered, was_cool, start)
 
     def mean(self, of_each_coil: Sequence[Reals]) -> Reals:
         if len(of_each_coil) == 1:

@@ -3,44 +3,128 @@
 import numpy as np
 
 from inbore.arrays import Integers, Mask, Reals
-from inbore.numerics.cells import Box
 from inbore.numerics.jit import kernel
-from inbore.numerics.phase import wrap
+from inbore.numerics.phase import TURN, wrap
 from inbore.numerics.unwrap import unwrap
 
 _ERRATIC = 3
 """The lone steps, each the other way from the last, after which a voxel's phase means nothing."""
 _CALM = 1 / 12
 """A neighbour's step, as a share of a lone one. Even a focus one voxel wide shares more."""
+_BEYOND_NOISE = 6.0
+_SURE_STEP, _SURE_CHILL = 0.8 * np.pi, 0.5 * np.pi
+"""The greatest step that is taken as it reads; and the greatest to below the baseline, which is
+likelier to be heat that has wrapped."""
+_STALE = 2
+"""The frames that a voxel must miss for its neighbours to count for more than its memory."""
+_NEIGHBOURS = ((-1, 0), (1, 0), (0, -1), (0, 1))
 
 
 class History:
-    """Each voxel's last good phase shift, and its record of jumping unlike its neighbours."""
+    """Each voxel's last good phase shift, and how far that can be trusted."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
+    def __init__(self, shape: tuple[int, ...], heating: float) -> None:
+        """`heating` has the sign of a warmer voxel's shift."""
+        self._heating = float(np.sign(heating))
         self._last = np.zeros(shape)
-        self._jumps = np.zeros(shape, np.int8)
+        self._missed = np.zeros(shape, np.uint8)
+        self._ambiguous = np.zeros(shape, bool)
+        self._jumps: Integers = np.zeros(shape, np.int8)
         """How many, with the sign of the latest."""
 
-    def follow(self, wrapped: Reals, snr: Reals, box: Box) -> Reals:
-        """The shift on the right turn. The step from last time is itself unwrapped in space."""
-        return self._last[box] + unwrap(wrap(wrapped - self._last[box]), snr)[0]
+    def follow(self, wrapped: Reals, snr: Reals) -> tuple[Reals, Mask]:
+        """The shift on the right turn, and the voxels whose turn is open.
 
-    def erratic(self, shift: Reals, measured: Mask, box: Box) -> Mask:
+        The step from last time is itself unwrapped in space.
+        """
+        measured = snr > 0
+        stale = measured & (self._missed >= _STALE)
+        quality = np.where(stale, np.float32(1e-3), snr) if stale.any() else snr
+        shift = self._last + unwrap(wrap(wrapped - self._last), quality)[0]
+        ambiguous = self._ambiguous & measured
+        settled = _settle(shift, measured, stale, ambiguous)
+        return shift, ambiguous | _leaps(shift, self._last, measured, settled, self._heating)
+
+    def hot(self, least: float) -> Mask | None:
+        """The voxels that were last heated by over `least` (rad), if any were."""
+        hot = self._last > least if self._heating > 0 else self._last < -least
+        return hot if hot.any() else None
+
+    def erratic(self, shift: Reals, snr: Reals) -> Mask:
         """Count this frame's lone steps, and give the voxels that have made too many.
 
         Flowing blood has a new phase in each frame, and would otherwise wander off turn by turn.
         """
-        before = np.ascontiguousarray(self._jumps[box])
-        self._jumps[box] = jumps = _counted(shift - self._last[box], measured, before)
-        return measured & (np.abs(jumps) >= _ERRATIC)
+        self._jumps = _counted(shift - self._last, snr * (self._missed < _STALE), self._jumps)
+        return (snr > 0) & (np.abs(self._jumps) >= _ERRATIC)
 
-    def record(self, shift: Reals, good: Mask, box: Box) -> None:
-        np.copyto(self._last[box], shift, where=good)
+    def record(self, shift: Reals, good: Mask, ambiguous: Mask) -> None:
+        np.copyto(self._last, shift, where=good)
+        np.copyto(self._ambiguous, ambiguous, where=good)
+        self._missed = np.minimum(self._missed + 1, _STALE) * ~good
 
 
 @kernel
-def _counted(step: Reals, measured: Mask, before: Integers) -> Integers:
+def _settle(shift: Reals, measured: Mask, stale: Mask, ambiguous: Mask) -> Mask:
+    """Put voxels on their neighbours' turn: stale ones always, and ambiguous ones that then agree
+    with them. It changes `shift` and `ambiguous`, and gives the voxels that it settled."""
+    _, height, width = shift.shape
+    is_open, settled = stale | ambiguous, np.zeros(shift.shape, np.bool_)
+    waiting, changed = np.flatnonzero(is_open), True
+    while changed:
+        changed = False
+        for voxel in waiting:
+            z, y, x = voxel // (height * width), voxel // width % height, voxel % width
+            total = count = 0.0
+            for dy, dx in _NEIGHBOURS:
+                j, i = y + dy, x + dx
+                if 0 <= j < height and 0 <= i < width and measured[z, j, i]:
+                    sure = not (is_open[z, j, i] or ambiguous[z, j, i])
+                    total, count = total + sure * shift[z, j, i], count + sure
+            if not (count and is_open[z, y, x]):
+                continue
+            value = shift[z, y, x] + TURN * np.rint((total / count - shift[z, y, x]) / TURN)
+            gap = abs(value - total / count)
+            if stale[z, y, x] or gap < np.pi / 3:
+                shift[z, y, x], ambiguous[z, y, x] = value, gap > _SURE_STEP
+                is_open[z, y, x], settled[z, y, x], changed = False, True, True
+        waiting = waiting[::-1].copy()
+    return settled
+
+
+@kernel
+def _leaps(shift: Reals, last: Reals, measured: Mask, settled: Mask, heating: float) -> Mask:
+    """The voxels whose step is large, and to which no path of small differences leads."""
+    _, height, width = shift.shape
+    leaps = np.empty(shift.shape, np.bool_)
+    now, then, marks = shift.ravel(), last.ravel(), leaps.ravel()
+    is_measured, is_settled = measured.ravel(), settled.ravel()
+    for k in range(len(now)):
+        sure = _is_sure(heating * (now[k] - then[k]), heating * now[k])
+        marks[k] = is_measured[k] & (not is_settled[k]) & (not sure)
+    waiting, changed = np.flatnonzero(marks), True
+    while changed:
+        changed = False
+        for voxel in waiting:
+            z, y, x = voxel // (height * width), voxel // width % height, voxel % width
+            for dy, dx in _NEIGHBOURS:
+                j, i = y + dy, x + dx
+                if marks[voxel] and 0 <= j < height and 0 <= i < width:
+                    excess = now[voxel] - then[voxel] - shift[z, j, i] + last[z, j, i]
+                    guides = measured[z, j, i] and not (leaps[z, j, i] or settled[z, j, i])
+                    if guides and _is_sure(heating * excess, heating * now[voxel]):
+                        marks[voxel], changed = False, True
+        waiting = waiting[::-1].copy()
+    return leaps
+
+
+@kernel
+def _is_sure(warming: float, warmth: float) -> bool:
+    return (abs(warming) < _SURE_STEP) & ((warming > -_SURE_CHILL) | (warmth > -_SURE_CHILL))
+
+
+@kernel
+def _counted(step: Reals, snr: Reals, before: Integers) -> Integers:
     depth, height, width = step.shape
     jumps = before.copy()
     for z in range(depth):
@@ -50,12 +134,14 @@ def _counted(step: Reals, measured: Mask, before: Integers) -> Integers:
                 if abs(size) < np.pi / 2 or size * count > 0 or abs(count) >= _ERRATIC:
                     continue
                 lone = at_edge = False
-                for j, i in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
-                    if 0 <= j < height and 0 <= i < width and measured[z, j, i]:
+                for dy, dx in _NEIGHBOURS:
+                    j, i = y + dy, x + dx
+                    if 0 <= j < height and 0 <= i < width and snr[z, j, i] > 0:
                         lone |= abs(step[z, j, i]) < _CALM * abs(size)
                         lone |= abs(before[z, j, i]) >= _ERRATIC
                     else:
                         at_edge = True
-                if lone and measured[z, y, x]:  # At the edge it is air, blurred into the magnitude.
+                # At the edge it is air, blurred into the magnitude.
+                if lone and abs(size) * snr[z, y, x] > _BEYOND_NOISE:
                     jumps[z, y, x] = (_ERRATIC if at_edge else abs(count) + 1) * np.sign(size)
     return jumps

@@ -1,49 +1,138 @@
-"""Whether the object has moved since the baseline, judged by its magnitude."""
+"""Brings each frame on to the first one's anatomy, a slice at a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from inbore.arrays import Mask, Reals
-from inbore.numerics.jit import kernel
+from inbore.arrays import Complexes, Mask, Reals
+from inbore.errors import BackgroundModelError
+from inbore.numerics.cells import Box, bounding_box, grown
+from inbore.numerics.registration import Template
+from inbore.numerics.warping import Displacement, nearest, warped
 from inbore.thermometry.patch import Slab
 
-_LEAST_MOTION = 0.25
-"""Voxels."""
+_MARGIN = 4
+"""Voxels round the tissue, so that its outline takes part."""
+_MOST_MISMATCH = 0.3
+_LANDMARKS = 64
+_LOOK_OF_A_VOXEL = 0.1
+"""The RMS change of magnitude, over bright tissue's, that counts as a voxel of motion."""
+_HOT = 4.0
+"""Standard deviations of noise."""
 
 
-def has_moved(baseline: Reals, slab: Slab) -> bool:
-    """`baseline` is a magnitude, and NaN where it is unknown."""
-    signal = slab.signal
-    watched = (slab.support | (baseline > signal.floor * signal.noise)) & (baseline >= 0)
-    watched = watched if slab.region is None else watched & slab.region
-    return _displacement(baseline, signal.magnitude, watched, 2**0.5 * signal.noise) > _LEAST_MOTION
+@dataclass(frozen=True)
+class Aligned:
+    """A slab's images on the anatomy's box."""
+
+    images: Complexes
+    """(channel, z, y, x); 0 where there is nothing."""
+    displacements: list[Displacement | None]
+    """For each slice; None if it has not moved."""
+    place: Reals
+    """The displacement at some landmarks, scaled so that its norm is their RMS, voxels."""
+    look: Reals
+    """The anatomy once it is displaced, scaled to count as `place` does."""
+
+    @property
+    def state(self) -> Reals:
+        return np.concatenate([self.place, self.look])
+
+    @property
+    def is_deformed(self) -> bool:
+        return any(each and each.y[0, 0] != each.y[-1, -1] for each in self.displacements)
+
+    @property
+    def motion(self) -> float:
+        """Voxels."""
+        return float(np.sqrt(np.sum(self.place**2)))
 
 
-@kernel
-def _displacement(before: Reals, after: Reals, watched: Mask, noise: float) -> float:
-    """Roughly, in voxels, from how much signal the edges gained beyond noise.
+class Anatomy:
+    """The first frame of a slab. Unless it `follows` motion, it only cuts frames to its box."""
 
-    Heat takes signal away, while motion of any kind gives to some voxels what it takes from others.
-    """
-    depth, height, width = before.shape
-    total_before = total_after = 0.0
-    for z in range(depth):
-        for y in range(height):
-            for x in range(width):
-                if watched[z, y, x] and after[z, y, x] > 0:
-                    total_before += before[z, y, x]
-                    total_after += after[z, y, x]
-    gain = total_before / total_after
-    gained = edges = 0.0
-    for z in range(depth):
-        for y in range(1, height):
-            for x in range(1, width):
-                if watched[z, y, x]:
-                    here = np.float64(before[z, y, x])
-                    # A tenth more signal is within what cooling and a change of gain can give.
-                    rise = gain * after[z, y, x] - 1.1 * here - 3 * noise
-                    gained += max(rise, 0.0) ** 2
-                    for neighbour in (before[z, y - 1, x], before[z, y, x - 1]):
-                        if abs(here - neighbour) > noise:
-                            edges += (here - neighbour) ** 2 - noise**2
-    # A quarter of the edges face any one way.
-    return float(np.sqrt(4 * gained / (edges + watched.sum() * noise**2)))
+    def __init__(self, first: Slab, follows: bool) -> None:
+        signal = first.signal
+        # Dim tissue may pass for noise until a second frame shows what the noise is.
+        tissue = signal.with_noise(0).mask
+        inside = tissue if first.region is None else tissue & first.region
+        self.box: Box = grown(bounding_box(inside), _MARGIN, tissue.shape)
+        self._whole = grown(bounding_box(tissue), _MARGIN, tissue.shape)[1:]
+        self._magnitude, self._noise = signal.magnitude.copy(), signal.noise
+        slices = range(len(tissue))[self.box[0]]
+        self._watched = [z for z in slices if follows and signal.mask[z].any()]
+        voxels = np.flatnonzero(first.support[self.box])
+        self._landmarks = np.unravel_index(
+            voxels[:: len(voxels) // (_LANDMARKS * len(slices)) | 1], inside[self.box].shape
+        )
+        self._dimming: Reals | None = None
+        self._templates = self._made_templates()
+
+    def follow(self, slab: Slab) -> Aligned:
+        """Refuses a frame whose anatomy is no displacement of the first one's."""
+        displacements: list[Displacement | None] = [None] * (self.box[0].stop - self.box[0].start)
+        looks = []
+        for z, template in self._templates.items():
+            dimming = None if self._dimming is None else self._dimming[z][self._whole]
+            match = template.match(slab.signal.magnitude[z], dimming)
+            if match.mismatch > _MOST_MISMATCH:
+                raise BackgroundModelError(
+                    "The anatomy does not match the first frame's, however it is moved within the "
+                    "slice. The frame is corrupt, or the patient moved through the slice: take a "
+                    "new baseline."
+                )
+            looks.append(match.look)
+            if len(match.coefficients):
+                displacements[z - self.box[0].start] = template.displacement(match, self.box[1:])
+        return self._aligned(slab, displacements, looks)
+
+    def unmoved(self, slab: Slab) -> Aligned:
+        looks = [template.look for template in self._templates.values()]
+        return self._aligned(slab, [None] * (self.box[0].stop - self.box[0].start), looks)
+
+    def carried(self, values: Reals, aligned: Aligned) -> Reals:
+        """A (z, y, x) map of the aligned frame, on the box."""
+        pairs = zip(values[self.box[0]], aligned.displacements, strict=True)
+        return np.array([p[self.box[1:]] if d is None else nearest(p, d) for p, d in pairs])
+
+    def renew(self, magnitude: Reals, noise: float) -> None:
+        """With a later or less noisy image of the box."""
+        np.copyto(self._magnitude[self.box], magnitude, where=magnitude > 0)
+        self._noise, self._dimming = noise, None
+        self._templates = self._made_templates()
+
+    def expect(self, shift: Reals, snr: Reals, loss: Reals, lost: Mask) -> None:
+        """Heat darkens tissue, which would pass for motion, so the next frame is taken to be as
+        dark as this one. `loss` is the magnitude over the baseline's."""
+        if not self._watched:
+            return
+        hot = np.abs(shift) * snr > _HOT
+        heat, weight = shift[hot], snr[hot] ** 2
+        slope = np.sum(weight * heat * np.log(loss[hot])) / (np.sum(weight * heat**2) + _HOT**2)
+        self._dimming = np.zeros(self._magnitude.shape)
+        self._dimming[self.box][hot] = slope * heat
+        self._dimming[self.box][lost] = -1
+
+    def _made_templates(self) -> dict[int, Template]:
+        return {z: Template(self._magnitude[z], self._whole, self._noise) for z in self._watched}
+
+    def _aligned(
+        self, slab: Slab, displacements: list[Displacement | None], looks: list[Reals]
+    ) -> Aligned:
+        images, (_, rows, columns) = slab.finite_images[:, self.box[0]], self.box
+        planes = [
+            images[:, z, rows, columns] if moved is None else warped(images[:, z], moved)
+            for z, moved in enumerate(displacements)
+        ]
+        z, y, x = self._landmarks
+        state = np.zeros((2, len(z)))
+        for index, moved in enumerate(displacements):
+            if moved is not None:
+                own = z == index
+                state[:, own] = moved.y[y[own], x[own]], moved.x[y[own], x[own]]
+        stacked = planes[0][:, None] if len(planes) == 1 else np.stack(planes, axis=1)
+        look = np.ravel(looks) / (_LOOK_OF_A_VOXEL * (np.size(looks) or 1) ** 0.5)
+        place = state.ravel() / len(z) ** 0.5
+        return Aligned(np.ascontiguousarray(stacked), displacements, place, look)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +18,9 @@ from inbore.numerics.noise import Signal
 from inbore.numerics.polynomial import PolynomialBasis, term_count
 from inbore.numerics.regression import Design
 
+if TYPE_CHECKING:
+    from inbore.thermometry.species import Species
+
 _VOXELS_PER_TERM = 3
 
 
@@ -26,10 +31,12 @@ class Status(StrEnum):
     """It is part of the reference."""
     SUBTRACTED = "subtracted"
     """Against the baseline."""
+    FAT_REFERENCED = "fat-referenced"
+    """Against the baseline, with the change of field taken from fat."""
     SCREENED = "screened"
-    """Against a baseline that no longer fits well, as after motion; doubtful features are NaN."""
+    """Against a baseline that no longer fits well; doubtful features are NaN."""
     REFERENCELESS = "referenceless"
-    """From this frame alone."""
+    """By a polynomial fitted round the heat: there is no baseline, or none from near this place."""
     UNUSABLE = "unusable"
     """All NaN, for a reason that the frame gives."""
     OUTSIDE = "outside"
@@ -57,17 +64,24 @@ class Slab:
     """Whole slices of one frame."""
 
     images: Complexes
-    """(coil, z, y, x), as stored."""
+    """(channel, z, y, x), as stored. A channel is a coil, or each echo of each coil in turn."""
     signal: Signal
     region: Mask | None
     priors: Priors
+    species: Species | None = None
+
+    @cached_property
+    def finite_images(self) -> Complexes:
+        with np.errstate(invalid="ignore", over="ignore"):
+            is_finite = np.isfinite(self.images.view(np.float32).sum())
+        return self.images if is_finite else np.where(np.isfinite(self.images), self.images, 0)
 
     @cached_property
     def support(self) -> Mask:
         """The voxels of the region that have signal."""
         return self.signal.mask if self.region is None else self.signal.mask & self.region
 
-    def patch(self) -> Patch:
+    def require_signal(self) -> None:
         if not self.support.any():
             raise RegionError(
                 "No voxel of the region stands clear of the noise. Check the images and the "
@@ -78,6 +92,9 @@ class Slab:
                 "The fat mask covers all the tissue, and fat shows no temperature. Check that the "
                 "mask is not inverted."
             )
+
+    def patch(self) -> Patch:
+        self.require_signal()
         box = bounding_box(self.support)
         corner = (box[0].start, box[1].start, box[2].start)
         support = np.ascontiguousarray(self.support[box])
@@ -99,6 +116,8 @@ class Patch:
     snr: Reals
     support: Mask
     priors: Priors
+    was_hot: Mask | None = None
+    """In the last frame. The fit begins without these voxels, but may take them back."""
 
     @cached_property
     def fitted(self) -> Mask:
@@ -153,9 +172,21 @@ class Shift:
     measured: Mask
     """Where that means anything."""
     status: Status
+    variance: Reals
+    """Of the phase, rad²."""
     order: int | None = None
     doubtful: Mask | None = None
     """The measured voxels that do not look like heat."""
+    lost: Mask | None = None
+    """The voxels that had signal in the baseline, and have none now."""
+    ambiguous: Mask | None = None
+    """The measured voxels that may be on the wrong turn."""
+    erratic: Mask | None = None
+    """The doubtful voxels whose phase has been random all along."""
+    motion: float = 0.0
+    """RMS, voxels."""
+    species: Mapping[str, Reals] = field(default_factory=dict)
+    """What else the echoes give, by name."""
 
 
 @kernel

@@ -14,6 +14,7 @@ from inbore.thermometry.differences import wrapped_differences
 from inbore.thermometry.options import Options
 from inbore.thermometry.patch import Patch, Shift, Slab, Status
 from inbore.thermometry.reweighted_l1 import magnitude_weighted_mean, reweighted_l1
+from inbore.thermometry.uncertainty import variance
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ class Referenceless:
 
         if self._options.carry_over:
             self._last = _Fit(patch.box, design, fits)
-        return Shift(patch.box, shift, patch.tissues[0], Status.REFERENCELESS, self._order)
+        errors = variance(shift, patch.water_snr)
+        return Shift(patch.box, shift, patch.tissues[0], Status.REFERENCELESS, errors, self._order)
 
     def _carried_over(self, box: Box, design: Design) -> list[Reals] | None:
         """The last frame's background, in this frame's box."""

@@ -10,7 +10,10 @@ part above half its height. With no baseline, or after motion, a hill is believe
 
 Against a baseline that still fits, anatomy has cancelled and only a change of field can mislead.
 Then a hill is doubted only if it rises to the object's outline, or lies between opposite lobes.
+Fat would show a field from outside, so against fat only the lobes count.
 """
+
+from enum import Enum, auto
 
 import numpy as np
 
@@ -36,15 +39,22 @@ _LOBE_HEIGHT, _LOBE_AREA = 0.3, 0.2
 """The shares of a hill's height and core from which a neighbour of the other sign is a lobe."""
 
 
+class Rules(Enum):
+    ONE_FRAME = auto()
+    BASELINE = auto()
+    FAT = auto()
+
+
 def implausible(
-    shift: Reals, snr: Reals, radians_per_degree: float, misfit: float, strict: bool
+    shift: Reals, snr: Reals, radians_per_degree: float, misfit: float, rules: Rules
 ) -> Mask:
     """The doubtful voxels of a finite (z, y, x) phase shift. `snr` is 0 off the tissue."""
     foot = _LEAST_EXCURSION / 2 * abs(radians_per_degree)
     doubtful = np.zeros(shift.shape, bool)
     for plane, quality, marks in zip(shift, snr, doubtful, strict=True):
         hills = find_hills(plane, _high_ground(plane, quality, foot), _SAME_HILL)
-        _mark(marks, plane, quality, hills, radians_per_degree, misfit, strict)
+        strict, by_outline = rules is Rules.ONE_FRAME, rules is Rules.BASELINE
+        _mark(marks, plane, quality, hills, radians_per_degree, misfit, strict, by_outline)
     return doubtful
 
 
@@ -91,6 +101,7 @@ def _mark(
     per_degree: float,
     misfit: float,
     strict: bool,
+    by_outline: bool,
 ) -> None:
     values, qualities = plane.ravel(), snr.ravel()
     for hill in range(len(hills.voxels)):
@@ -113,7 +124,8 @@ def _mark(
         if strict:
             doubtful = open_ > _MOST_OPEN_FLANK * (open_ + closed) or not thermal or lobes > 0
         else:  # A vial that is warm all through has an outline, but no slope up to it.
-            doubtful = min(outline, closed) > _MOST_OPEN_FLANK * (open_ + closed) or lobes > 1
+            rises = min(outline, closed) > _MOST_OPEN_FLANK * (open_ + closed)
+            doubtful = (by_outline and rises) or lobes > 1
         if doubtful:
             for voxel in members:
                 marks.ravel()[voxel] = True

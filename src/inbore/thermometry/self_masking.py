@@ -8,6 +8,7 @@ import numpy as np
 
 from inbore.arrays import Mask, Reals
 from inbore.numerics.blobs import grown_blobs
+from inbore.numerics.cells import share
 from inbore.numerics.noise import MEDIAN_OF_NORMAL, median
 from inbore.numerics.regression import cauchy_weight, cholesky, solve, whiten
 from inbore.thermometry.background import Background
@@ -20,6 +21,7 @@ _BLOB_PEAK, _BLOB_EXTENT = 4.0, 3.0
 _LEAST_BLOB = 0.5
 """°C. Tissue is full of lower ones, and masking them all would leave little to fit."""
 _BLOB_GROWTH = 0.12
+_LEAST_COOL = 0.25
 _OUTLIER_SCALE = 3.0
 _ORDER_PENALTY = 5.0
 """The fall in chi-squared that a further term must bring."""
@@ -61,6 +63,11 @@ class _Refit:
         self._cells, self._one_degree = cells, one_degree
         self._equations: list[tuple[Reals, Reals]] = []
         self.fits, self.fitted, self.misfit = cells.start, cells.offered, 0.0
+        if cells.was_cool is not None and share(cells.was_cool, cells.offered) > _LEAST_COOL:
+            self.fitted = cells.was_cool
+            self._weigh(
+                [coil.residual(fit) for coil, fit in zip(cells.coils, self.fits, strict=True)]
+            )
 
     def settle(self, order: int) -> None:
         """Mask and refit until the mask stops changing."""
@@ -109,8 +116,8 @@ class _Refit:
         cells = self._cells
         precision = self.fitted / (cells.variance + self.misfit**2)
         self._equations = []
-        for coil, share, residual in zip(cells.coils, cells.shares, residuals, strict=True):
-            weight = share * precision
+        for coil, own, residual in zip(cells.coils, cells.shares, residuals, strict=True):
+            weight = own * precision
             coil.weight = weight * cauchy_weight(residual * np.sqrt(weight), _OUTLIER_SCALE)
             self._equations.append(coil.normal_equations(np.zeros(cells.design.size)))
 

@@ -1,102 +1,108 @@
-"""Baseline subtraction, plain or with `auto`'s removal of drift, unwrapped in time."""
+"""A slab through one scan: its first frames make a baseline, and the rest are compared with it."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from inbore.arrays import Reals
-from inbore.errors import BackgroundModelError, InboreError, RegionError
-from inbore.numerics.cells import share
-from inbore.numerics.chaos import without_chaos
-from inbore.numerics.phase import angle
-from inbore.thermometry.auto import map_alone, screen
-from inbore.thermometry.background_choice import fit_drift
+from inbore.errors import BackgroundModelError, RegionError
 from inbore.thermometry.baseline import Baseline
-from inbore.thermometry.history import History
-from inbore.thermometry.motion import has_moved
-from inbore.thermometry.options import Options
-from inbore.thermometry.patch import Patch, Shift, Slab, Status
+from inbore.thermometry.comparison import Comparison
+from inbore.thermometry.drift import since_first_frame
+from inbore.thermometry.echoes import WATER
+from inbore.thermometry.motion import Aligned, Anatomy
+from inbore.thermometry.patch import Shift, Slab, Status
+from inbore.thermometry.setup import Setup
 
-_MOST_TRUSTED_MISFIT = 0.5
-"""°C."""
-_FEW_VOXELS, _MANY_VOXELS = 0.002, 0.1
-"""Shares of the tissue."""
+_UNSTEADY, _FEWEST_UNSTEADY = 3.0, 9
+"""°C, and voxels."""
 
 
 class Subtraction:
-    """Maps each frame against the mean of the first `baseline_frames`."""
+    """The maps lie on an `earlier` baseline's anatomy, if there is one."""
 
-    def __init__(self, options: Options, radians_per_degree: float) -> None:
-        self._options = options
-        self._radians_per_degree = radians_per_degree
+    def __init__(self, setup: Setup, earlier: Anatomy | None = None) -> None:
+        self._setup, self._earlier = setup, earlier
         self._baseline: Baseline | None = None
-        self._why_no_baseline: InboreError | None = None
-        self._history = History((0, 0, 0))
-        self._frames_seen = 0
+        self._comparison: Comparison | None = None
+        self._why_no_baseline = ""
+        self._frames_seen = self._refused = 0
+        self.doubts: set[str] = set()
+
+    @property
+    def anatomy(self) -> Anatomy | None:
+        return self._baseline.anatomy if self._baseline else self._earlier
 
     def update(self, slab: Slab) -> Shift:
         self._frames_seen += 1
-        is_baseline = self._frames_seen <= self._options.baseline_frames
-        if self._baseline is None:
-            if not is_baseline:  # A later frame may already be hot.
-                raise RegionError(f"The baseline is unusable. {self._why_no_baseline}")
+        if self._frames_seen <= self._setup.options.baseline_frames:
+            try:
+                return _unheated(*self._add(slab))
+            except (RegionError, BackgroundModelError) as problem:
+                self._why_no_baseline = str(problem)
+                raise
+        baseline = self._baseline
+        if baseline is None:  # A later frame may already be hot.
+            raise RegionError(f"The baseline is unusable. {self._why_no_baseline}")
+        self._comparison = self._comparison or self._closed(baseline)
+        slab.require_signal()
+        aligned = baseline.anatomy.follow(slab)
+        change = baseline.change(slab, aligned)
+        shift = self._comparison.shift(change, aligned)
+        return replace(shift, motion=aligned.motion, species=baseline.species_maps(change))
+
+    def _add(self, slab: Slab) -> tuple[Baseline, Aligned]:
+        slab.require_signal()
+        baseline, setup = self._baseline, self._setup
+        if baseline is None:
             return self._begin(slab)
-        patch = self._baseline.difference(slab).patch()
-        snr = patch.snr if slab.priors.fat is None else patch.snr * ~slab.priors.fat[patch.box]
-        drift = None
-        if self._options.method == "baseline":
-            shift = self._plain(patch, snr)
-        elif has_moved(self._baseline.magnitude, slab):
-            shift = self._after_motion(patch, snr)
-        else:
-            shift, drift = self._less_drift(patch, snr, is_baseline)
-        if is_baseline and shift.status is Status.SUBTRACTED:
-            self._baseline.add(slab, patch.box, patch.support, drift)
-            return replace(shift, status=Status.BASELINE)
-        return shift
-
-    def _begin(self, slab: Slab) -> Shift:
         try:
-            patch = slab.patch()
-        except RegionError as problem:
-            self._why_no_baseline = problem
+            aligned = baseline.anatomy.follow(slab)
+            change = baseline.change(slab, aligned)
+            phase = since_first_frame(change, setup.radians_per_degree, setup.options.corrects)
+        except (RegionError, BackgroundModelError):
+            self._refused += 1
+            if baseline.frames == 1 and self._refused > 1:  # The first is the odd one out.
+                return self._begin(slab)
             raise
-        self._baseline, self._history = Baseline(slab), History(slab.support.shape)
-        return Shift(patch.box, np.zeros(patch.support.shape), patch.tissues[0], Status.BASELINE)
+        baseline.add(change, aligned, phase)
+        return baseline, aligned
 
-    def _plain(self, patch: Patch, snr: Reals) -> Shift:
-        shift = angle(patch.images[0])
-        if self._options.unwrap:
-            coherent = without_chaos(shift, snr) > 0
-            shift = self._history.follow(shift, snr, patch.box)
-            self._history.record(shift, coherent, patch.box)
-        return Shift(patch.box, shift, snr > 0, Status.SUBTRACTED)
+    def _begin(self, slab: Slab) -> tuple[Baseline, Aligned]:
+        anatomy = self._earlier or Anatomy(slab, self._setup.options.corrects)
+        aligned = anatomy.unmoved(slab)
+        if self._earlier:
+            try:
+                aligned = anatomy.follow(slab)
+            except BackgroundModelError:
+                self.doubts.add(
+                    "A new baseline does not match the first frame's anatomy, and was taken as it "
+                    "lay. If the patient moved, the dose from before it and after it is misaligned."
+                )
+        self._baseline, self._refused = Baseline(slab, aligned, anatomy, self._setup), 0
+        if self._earlier:
+            self._baseline.renew_anatomy()
+        return self._baseline, aligned
 
-    def _less_drift(self, patch: Patch, snr: Reals, keep: bool) -> tuple[Shift, Reals | None]:
-        """The shift and, if asked to `keep` it, the drift."""
-        background = fit_drift(patch, self._options.order, self._radians_per_degree)
-        wrapped = background.residual(patch.images)
-        snr = without_chaos(wrapped, snr)
-        shift, measured = self._history.follow(wrapped, snr, patch.box), snr > 0
-        strict = background.misfit > _MOST_TRUSTED_MISFIT
-        doubtful = screen(shift, snr, background, self._radians_per_degree, strict)
-        doubtful |= self._history.erratic(shift, measured, patch.box)
-        self._history.record(shift, measured & ~doubtful, patch.box)
-        screened = strict or share(doubtful, measured) > _FEW_VOXELS
-        status = Status.SCREENED if screened else Status.SUBTRACTED
-        drift = background.phase(0) if keep else None
-        return Shift(patch.box, shift, measured, status, background.order, doubtful), drift
-
-    def _after_motion(self, patch: Patch, snr: Reals) -> Shift:
-        """The last frame's heat may be elsewhere now, and this one's must not guide the next."""
-        shift, background = map_alone(patch, snr, self._options.order, self._radians_per_degree)
-        assert shift.doubtful is not None
-        if (
-            background.misfit > _MOST_TRUSTED_MISFIT
-            or share(shift.doubtful, snr > 0) > _MANY_VOXELS
-        ):
-            raise BackgroundModelError(
-                "The object has moved since the baseline, which would read as false heat. Map "
-                "each frame alone (--baseline-frames 0) in a region of one smooth tissue."
+    def _closed(self, baseline: Baseline) -> Comparison:
+        trend, per_degree = np.abs(baseline.close().trend[WATER]), self._setup.radians_per_degree
+        unsteady = (trend > _UNSTEADY * abs(per_degree)) & (trend * baseline.snr > 4)
+        if self._setup.options.corrects and np.count_nonzero(unsteady) >= _FEWEST_UNSTEADY:
+            self.doubts.add(
+                f"Some tissue changed steadily by over {_UNSTEADY:g} °C during the baseline. If "
+                "heating had begun, the maps read low: give fewer --baseline-frames."
             )
-        return replace(shift, status=Status.SCREENED)
+        return Comparison(baseline, self._setup.options, per_degree)
+
+
+def _unheated(baseline: Baseline, aligned: Aligned) -> Shift:
+    """A baseline frame reads zero by definition."""
+    snr = baseline.less_fat_mask(baseline.snr)
+    return Shift(
+        baseline.anatomy.box,
+        np.zeros(snr.shape),
+        snr > 0,
+        Status.BASELINE,
+        1 / np.maximum(snr, np.float32(1)) ** 2,
+        motion=aligned.motion,
+        species=baseline.species_maps(None),
+    )

@@ -1,0 +1,102 @@
+"""The change of field since the baseline: from fat if there is enough, else from unheated water."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from inbore.arrays import Mask, Reals
+from inbore.errors import BackgroundModelError, RegionError
+from inbore.numerics.cells import share
+from inbore.numerics.chaos import without_chaos
+from inbore.numerics.noise import median
+from inbore.numerics.phase import TURN, wrap
+from inbore.numerics.polynomial import PolynomialBasis
+from inbore.numerics.regression import Design, Observations, least_squares
+from inbore.numerics.unwrap import unwrap
+from inbore.thermometry.background import Background
+from inbore.thermometry.background_choice import fit_drift, fit_static
+from inbore.thermometry.baseline import Baseline, Change
+from inbore.thermometry.echoes import WATER
+from inbore.thermometry.fat_reference import FatReference, Field
+from inbore.thermometry.options import Options
+from inbore.thermometry.patch import Status
+from inbore.thermometry.self_masking import fit_background
+
+MOST_TRUSTED_MISFIT = 0.5
+"""°C."""
+
+
+class Drift:
+    def __init__(self, baseline: Baseline, options: Options, radians_per_degree: float) -> None:
+        self._options, self._per_degree, species = options, radians_per_degree, baseline.species
+        self._fat = None
+        if species and (species.is_reference & baseline.fat).any() and baseline.water.any():
+            reference = species.is_reference & baseline.fat
+            self._fat = FatReference(reference, baseline.water, options.order, radians_per_degree)
+
+    def field(self, change: Change, has_moved: bool, was_hot: Mask | None) -> tuple[Field, Status]:
+        fat = self._fat
+        if self._options.method == "fat-referenced":
+            if fat is None:
+                raise RegionError(
+                    "There is no fat beside the water to serve as a reference. Use the auto method."
+                )
+            return fat.with_own_lines(change, fat.polynomial(change), True), Status.FAT_REFERENCED
+        if fat and fat.reach >= 1:
+            with suppress(RegionError, BackgroundModelError):
+                field = fat.polynomial(change)
+                if field.background.misfit <= MOST_TRUSTED_MISFIT:
+                    return fat.with_own_lines(change, field, False), Status.FAT_REFERENCED
+        field, status = self._of_water(change, has_moved, was_hot)
+        if fat and status is Status.SUBTRACTED and field.background.misfit <= MOST_TRUSTED_MISFIT:
+            with suppress(RegionError):
+                return fat.with_own_lines(
+                    change, fat.levelled(change, field), False
+                ), Status.FAT_REFERENCED
+        return field, status
+
+    def _of_water(
+        self, change: Change, has_moved: bool, was_hot: Mask | None
+    ) -> tuple[Field, Status]:
+        fit = replace(change.patch(), was_hot=was_hot), self._options.order, self._per_degree
+        if change.prediction.is_covered:
+            try:
+                drift = fit_drift(*fit)
+                if drift.misfit <= MOST_TRUSTED_MISFIT or not has_moved:
+                    return _on_its_turn(drift, change), Status.SUBTRACTED
+            except BackgroundModelError:
+                if not has_moved:
+                    raise
+        # The tissue lies in another part of the magnet's field. Its own phase still cancels.
+        return _on_its_turn(fit_static(*fit), change), Status.REFERENCELESS
+
+
+def since_first_frame(change: Change, radians_per_degree: float, less_drift: bool) -> Reals:
+    """An unheated frame's phase, unwrapped, as (species, z, y, x). Refuses a random one.
+
+    The drift is a plane, by least squares: anything less linear would leave a different
+    polynomial in each frame, and the library could not tell those from the breath's field.
+    """
+    phase, snr = change.phase, change.snr[WATER]
+    if share(without_chaos(phase[WATER], snr) > 0, (snr > 0) | change.lost) < 0.5:
+        raise BackgroundModelError("The phase is random, or unlike that of the frames before it.")
+    if not change.reading.is_unwrapped:
+        rough = fit_background(change.patch(), range(1, 2), 1, abs(radians_per_degree)).phase(0)
+        rough -= TURN * round(median(rough[snr > 0]) / TURN)
+        wrapped = wrap(phase[WATER] - rough)
+        phase = (rough + np.where(snr > 0, unwrap(wrapped, snr)[0], wrapped))[None]
+    phase = phase + change.prediction.phase
+    if less_drift:
+        plane = Observations(
+            Design(PolynomialBasis(snr.shape, 1)), phase[WATER], snr.astype(float) ** 2
+        )
+        phase -= plane.design.evaluate(least_squares([plane]))
+    return phase
+
+
+def _on_its_turn(background: Background, change: Change) -> Field:
+    phase = background.phase(0)
+    if change.reading.is_unwrapped:
+        phase += TURN * round(median((change.phase[WATER] - phase)[change.snr[WATER] > 0]) / TURN)
+    return Field(phase, 0.0, background)

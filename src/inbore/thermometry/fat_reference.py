@@ -1,0 +1,151 @@
+"""The change of the field, from fat, whose frequency does not follow temperature.
+
+This is Lin and Taylor's proposal: a mixed voxel's own fat line is its reference, and a polynomial
+carries the fat's into the rest.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from inbore.arrays import Mask, Reals
+from inbore.errors import BackgroundModelError, RegionError
+from inbore.numerics.cells import share, smooth
+from inbore.numerics.noise import median
+from inbore.numerics.phase import TURN
+from inbore.numerics.polynomial import PolynomialBasis, term_count
+from inbore.numerics.regression import Design, Observations, cholesky, least_squares, whiten
+from inbore.thermometry.background import Background
+from inbore.thermometry.baseline import Change
+from inbore.thermometry.echoes import FAT, WATER
+from inbore.thermometry.self_masking import fit_background
+
+_HIGHEST_ORDER = 3
+_FEWEST_VOXELS = 40
+_MOST_LEVERAGE = 25.0
+"""The polynomial's variance over the water, as a multiple of that over the fat which it fits."""
+_NEGLIGIBLE_MISFIT, _MOST_MISFIT = 0.1, 1.0
+"""°C."""
+_HEATED, _DIMMED = 8.0, 0.08
+"""Fat counts as heated where the water by it is this much warmer than the rest, °C, or where it
+has lost this much more of its amplitude."""
+_LEAST_LOCAL_FIELD = 1.0
+"""°C."""
+_SMOOTHED_NOISE = 0.075
+_VOXELS_PER_MISFIT = 100.0
+
+
+@dataclass(frozen=True)
+class Field:
+    phase: Reals
+    """rad."""
+    variance: Reals | float
+    """Of its own error, rad²."""
+    background: Background
+
+
+class FatReference:
+    def __init__(self, fat: Mask, water: Mask, order: int | None, per_degree: float) -> None:
+        self._fat, self._order, self._per_degree = fat, order, per_degree
+        self._leverages = _leverages(self._fat, _HIGHEST_ORDER if order is None else order)
+        bearable = [each[water].mean() <= _MOST_LEVERAGE for each in self._leverages]
+        self.reach = int(np.sum(np.cumprod(bearable))) - 1
+        """The highest order that the fat's spread lets it carry over the water."""
+
+    def polynomial(self, change: Change) -> Field:
+        """Robust, and fitted only to fat that has not been heated."""
+        usable = self._unheated(change)
+        highest = max(self.reach, 1) if self._order is None else self._order
+        orders = range(1 if self._order is None else highest, highest + 1)
+        patch = change.patch(FAT, ~usable)
+        patch.require_order(highest)
+        background = fit_background(
+            patch, orders, orders[0], abs(self._per_degree), _NEGLIGIBLE_MISFIT
+        )
+        if background.misfit > _MOST_MISFIT:
+            raise BackgroundModelError(
+                f"No polynomial describes the fat's change: order {background.order} misses it by "
+                f"{background.misfit:.1f} °C. Use the auto method, or a smaller region."
+            )
+        phase = background.phase(0)
+        phase += TURN * round(median((change.phase[FAT] - phase)[usable]) / TURN)
+        terms, count = term_count(background.order, 2), np.count_nonzero(usable)
+        noise = 1 / np.sum(change.snr[FAT][usable] ** 2, dtype=float)
+        misfit = (background.misfit * self._per_degree) ** 2 * min(
+            _VOXELS_PER_MISFIT / count, 1 / terms
+        )
+        return Field(
+            phase, terms * (noise + misfit) * self._leverages[background.order], background
+        )
+
+    def levelled(self, change: Change, drift: Field) -> Field:
+        """The water's own drift, moved to meet fat that is too local to give more than a level."""
+        usable = self._unheated(change)
+        gaps, weights = (change.phase[FAT] - drift.phase)[usable], change.snr[FAT][usable] ** 2
+        order = np.argsort(gaps)
+        level = gaps[order[np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)]]
+        return Field(drift.phase + level, 1.6 / weights.sum(dtype=float), drift.background)
+
+    def with_own_lines(self, change: Change, field: Field, always: bool) -> Field:
+        """In mixed voxels, the voxel's own fat: `always`, or else smoothed, and only where it
+        plainly departs from `field`."""
+        precision = (change.snr[FAT] * self._fat).astype(float) ** 2
+        departure, own = change.phase[FAT] - field.phase, precision > 0
+        if not always:
+            total = _in_plane(precision) + 1e-30
+            departure, precision = _in_plane(departure * precision) / total, total / _SMOOTHED_NOISE
+            own &= (departure**2 * precision > 16) & (
+                np.abs(departure / self._per_degree) > _LEAST_LOCAL_FIELD
+            )
+        variance = np.where(own, 1 / (precision + 1e-30), field.variance)
+        return Field(field.phase + own * departure, variance, field.background)
+
+    def _unheated(self, change: Change) -> Mask:
+        """Heat changes fat's susceptibility, and so its frequency after all."""
+        usable = self._fat & (change.snr[FAT] > 0)
+        if np.count_nonzero(usable) < _FEWEST_VOXELS:
+            raise RegionError(
+                f"Only {np.count_nonzero(usable)} voxels have enough fat to serve as a reference. "
+                "Use the auto method, or a region that takes in more fat."
+            )
+        assert change.reading.gain is not None
+        water = change.snr[WATER] > 0
+        warmth = _departure(change.phase[WATER] / self._per_degree, change.snr[WATER] ** 2 * water)
+        dimming = _departure(change.reading.gain[FAT], change.snr[FAT] ** 2 * usable)
+        cool = usable & (np.abs(warmth) < _HEATED) & (np.abs(dimming) < _DIMMED)
+        # A steep drift can pass for heat here. Then the robust fit must do alone.
+        return np.asarray(cool) if share(cool, usable) > 0.3 else usable
+
+
+def _in_plane(values: Reals) -> Reals:
+    return np.concatenate([smooth(plane) for plane in values[:, None]])
+
+
+def _departure(values: Reals, weight: Reals) -> Reals:
+    """Smoothed, from the plane that fits them; 0 far from any weight."""
+    plane = Observations(Design(PolynomialBasis(values.shape, 1)), values, weight.astype(float))
+    residual = plane.residual(least_squares([plane]))
+    residual -= median(residual[weight > 0][::5])
+    return _in_plane(residual * plane.weight) / (_in_plane(plane.weight) + 1e-30)
+
+
+def _leverages(fat: Mask, highest: int) -> list[Reals]:
+    """For each order, the variance of its fit at each voxel, over the mean of that in the fat."""
+    design = Design(PolynomialBasis(fat.shape, highest))
+    matrix, _ = Observations(design, np.zeros(fat.shape), fat + 1e-9).normal_equations(
+        np.zeros(design.size)
+    )
+    lower = cholesky(matrix)
+    # Its rows are the coefficients of polynomials that are orthonormal over the fat.
+    orthonormal = np.array([whiten(lower, unit) for unit in np.eye(design.size)]).T.copy()
+    total, leverages = np.zeros(fat.shape), []
+    degrees = design.polynomial.terms.sum(axis=1)
+    for order in range(highest + 1):
+        for coefficients in orthonormal[degrees == order]:
+            total += design.evaluate(coefficients) ** 2
+        leverages.append(
+            (total * np.count_nonzero(fat) / np.count_nonzero(degrees <= order)).astype(np.float32)
+        )
+    return leverages
