@@ -1,7 +1,5 @@
 """The checks that jobs' options share. The command's help loads this, so it needs no NumPy."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from math import inf

@@ -69,7 +69,7 @@ def fatwater(
 
 
 def separate_and_write(
-    series: "inbore.Series", output: Path, overwrite: bool, dicom: bool = False, **options: Any
+    series: inbore.Series, output: Path, overwrite: bool, dicom: bool = False, **options: Any
 ) -> None:
     with progress("Separating frames", series.frame_count) as advance:
         tissue = inbore.fatwater.separate(series, progress=advance, **options)

@@ -76,7 +76,7 @@ def marker(
 
 
 def locate_and_write(
-    series: "inbore.Series", output: Path, overwrite: bool, **options: Any
+    series: inbore.Series, output: Path, overwrite: bool, **options: Any
 ) -> None:
     with progress("Searching", 1):
         found = inbore.marker.locate(series, **options)

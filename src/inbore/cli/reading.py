@@ -57,7 +57,7 @@ class Reading:
 # fmt: on
 
 
-def read_for(job: "Job", reading: Reading, dicom: bool, bins: int = 0) -> "inbore.Series":
+def read_for(job: Job, reading: Reading, dicom: bool, bins: int = 0) -> inbore.Series:
     """If the maps are wanted as DICOM and cannot be, it says so before any long work."""
     series = inbore.read(job=job, bins=bins, **reading.keywords())
     if dicom:
@@ -65,7 +65,7 @@ def read_for(job: "Job", reading: Reading, dicom: bool, bins: int = 0) -> "inbor
     return series
 
 
-def read_treatment_for(reading: Reading, dicom: bool) -> "list[inbore.Recording]":
+def read_treatment_for(reading: Reading, dicom: bool) -> list[inbore.Recording]:
     """As `read_for`, for thermometry."""
     recordings = inbore.read_treatment(**reading.keywords())
     if dicom:
@@ -73,7 +73,7 @@ def read_treatment_for(reading: Reading, dicom: bool) -> "list[inbore.Recording]
     return recordings
 
 
-def _require_study(series: "inbore.Series") -> None:
+def _require_study(series: inbore.Series) -> None:
     from inbore.io.dicom.maps import study_of
 
     study_of(series.source)

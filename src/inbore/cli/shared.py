@@ -1,7 +1,5 @@
 """Options that several commands take, and their parsing."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 

@@ -186,7 +186,7 @@ def _named(
 
 
 def map_and_write(
-    scans: "Sequence[Recording]", output: Path, overwrite: bool, dicom: bool = False, **options: Any
+    scans: Sequence[Recording], output: Path, overwrite: bool, dicom: bool = False, **options: Any
 ) -> None:
     from inbore.io.folder import nearest_existing
 
@@ -200,7 +200,7 @@ def map_and_write(
     typer.echo(f"Report: {report}")
 
 
-def tell(heat: "inbore.thermometry.Thermometry") -> None:
+def tell(heat: inbore.thermometry.Thermometry) -> None:
     spot, dose = heat.hot_spot, heat.dose
     typer.echo(f"Greatest change: {spot.peak:+.1f} °C at voxel {spot.voxel} in frame {spot.frame}")
     if dose:

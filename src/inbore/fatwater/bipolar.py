@@ -34,11 +34,11 @@ class Ramp:
             phase = self.at(np.array(z), y[0], x[0]).astype(np.float32)
             images[1::2, z] *= np.cos(phase) - 1j * np.sin(phase)
 
-    def reversed(self) -> "Ramp":
+    def reversed(self) -> Ramp:
         """Half a turn on."""
         return Ramp(self.coefficients + np.pi * np.eye(len(self.coefficients))[0], self.shape)
 
-    def plus(self, other: "Ramp") -> "Ramp":
+    def plus(self, other: Ramp) -> Ramp:
         return Ramp(self.coefficients + other.coefficients, self.shape)
 
 
@@ -55,7 +55,7 @@ def fit_ramp(
     # Half a turn is much the same as half a period of field, so the phase is fitted doubled.
     terms = np.column_stack(np.broadcast_arrays(*_terms(tuple(sample.places.T), shape)))
     coefficients = np.zeros(terms.shape[1])
-    coefficients[2:4] = _steepest(sample, weights * np.exp(2j * phases), shape) / 2
+    coefficients[2:4] = _steepest(sample, np.multiply(weights, np.exp(2j * phases)), shape) / 2
     free = terms[:, : len(coefficients) if curved else 4]
     left = np.exp(2j * (phases - terms @ coefficients))
     coefficients[0] = np.angle(weights @ left) / 2

@@ -25,7 +25,7 @@ class Blocks:
     """Of one real channel of one voxel."""
 
     @classmethod
-    def of(cls, images: Complexes, noise: float) -> "Blocks":
+    def of(cls, images: Complexes, noise: float) -> Blocks:
         """`images` is (echo, z, y, x)."""
         echoes, depth, height, width = images.shape
         covariance = np.empty((depth, -(-height // SIDE), -(-width // SIDE), echoes**2), np.float32)

@@ -32,7 +32,7 @@ class Fit:
     model: Model
     costs: Reals
     """Of the sample's blocks."""
-    with_six_lines: "Fit | None" = None
+    with_six_lines: Fit | None = None
     """If the model has one."""
 
 

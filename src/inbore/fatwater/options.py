@@ -1,7 +1,5 @@
 """What a user may choose, and which method heeds it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING, ClassVar, Literal

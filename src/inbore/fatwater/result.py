@@ -1,7 +1,5 @@
 """What fat-water separation gives back."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum

@@ -24,7 +24,7 @@ class Sample:
     """(block, 3): each one's middle, as (z, y, x) in voxels."""
 
     @classmethod
-    def of(cls, blocks: Blocks, most: int = _MOST_BLOCKS) -> "Sample":
+    def of(cls, blocks: Blocks, most: int = _MOST_BLOCKS) -> Sample:
         found = np.flatnonzero(blocks.has_signal)
         # A stride could fall in step with the rows, and the golden ratio cannot.
         count = min(len(found), most)
@@ -35,7 +35,7 @@ class Sample:
         middles = places * (1, SIDE, SIDE) + np.array([0, 1, 1]) * (SIDE - 1) / 2
         return cls(Blocks(covariance, blocks.noise), middles)
 
-    def best(self, scores: Reals, count: int) -> "Sample":
+    def best(self, scores: Reals, count: int) -> Sample:
         kept = np.sort(np.argsort(-scores, kind="stable")[:count])
         return Sample(Blocks(self.blocks.covariance[kept], self.blocks.noise), self.places[kept])
 
@@ -55,7 +55,7 @@ class Sample:
         energy = self.blocks.energy
         return np.asarray(1 / (energy + np.median(energy)))
 
-    def turned(self, phase: Reals | float) -> "Sample":
+    def turned(self, phase: Reals | float) -> Sample:
         """With `phase` (rad) taken from every other echo."""
         echoes, covariance = self.blocks.echoes, self.blocks.covariance
         earlier, later = pairs(echoes)
@@ -82,6 +82,6 @@ class Sample:
         if falls.sum() <= _SIGNIFICANT * np.sqrt(np.sum(falls**2)):
             return 0.0
         # The noise's own share cannot fall, but its estimate is rough, so not all is counted.
-        noise = 0.8 * max(self.blocks.echoes - 2, 0) * self.blocks.floor * weights.sum()
+        noise = 0.8 * max(self.blocks.echoes - 2, 0) * self.blocks.floor * float(weights.sum())
         total = float(before @ weights)
         return float(falls.sum() / (max(total - noise, 0.2 * total) + _MODEL_ERROR * len(self)))

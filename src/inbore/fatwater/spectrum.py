@@ -93,7 +93,7 @@ class Model:
         # Uneven echoes have no period, but the mean spacing gives nearly the same aliases.
         return max(abs((self.fat_frequency + period / 2) % period - period / 2), 0.1 * period)
 
-    def mirrored(self) -> "Model":
+    def mirrored(self) -> Model:
         """With the other phase sign."""
         return replace(self, hertz_per_ppm=-self.hertz_per_ppm)
 

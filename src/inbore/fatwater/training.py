@@ -110,7 +110,7 @@ def _two_means(features: Reals, starts: Integers, threshold: float) -> tuple[Int
         )
         spread = 0.0
         for axis in range(3):
-            spread += len(points) * np.var(points[:, axis])
+            spread += len(points) * float(np.var(points[:, axis]))
         if not spread > threshold:
             continue
         # From the two ends in frequency, so that the result is not left to chance.

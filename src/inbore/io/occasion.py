@@ -36,7 +36,7 @@ class Occasion:
     """The first frame's time of day, s."""
 
     @classmethod
-    def of(cls, identity: Mapping[str, object], stamps: Iterable[Stamp]) -> "Occasion":
+    def of(cls, identity: Mapping[str, object], stamps: Iterable[Stamp]) -> Occasion:
         """`stamps` are those of the first frame's images."""
         stamps = list(stamps)
         timed = [(day, time) for day, time in stamps if time is not None]

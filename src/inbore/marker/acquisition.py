@@ -4,8 +4,6 @@ Throughout the package, arrays are (bin, slab, phase, readout), and a point is i
 three axes from the first voxel's centre.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

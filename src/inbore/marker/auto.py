@@ -1,7 +1,5 @@
 """The default method. It also settles the readout's direction, which only a marker shows."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 

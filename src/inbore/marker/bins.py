@@ -1,7 +1,5 @@
 """From a series to its bins' magnitudes and their protocol."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the tissue itself shows of the scan: its noise, its frequency, and if the protocol holds."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import product

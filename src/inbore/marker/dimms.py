@@ -1,7 +1,5 @@
 """Dipole modelling of multispectral signal (DIMMS): the paper's method, by its numbered steps."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Weighs metal against air at one site."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

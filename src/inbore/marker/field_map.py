@@ -1,7 +1,5 @@
 """The paper's comparator: a multispectral field map, thresholded."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from inbore.arrays import Mask, Reals

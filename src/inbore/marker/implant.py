@@ -1,7 +1,5 @@
 """A small solid of revolution, and the field that it induces around it."""
 
-from __future__ import annotations
-
 import functools
 from dataclasses import dataclass
 from itertools import product

@@ -1,7 +1,5 @@
 """What an implant changes in the images of the tissue and air round it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache

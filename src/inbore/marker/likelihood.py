@@ -1,7 +1,5 @@
 """How well a scene explains a patch, and the fitting of one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 

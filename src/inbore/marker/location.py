@@ -1,7 +1,5 @@
 """`locate`: a series through any of the three methods."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -109,7 +107,7 @@ def _ball(options: Options, acquisition: Acquisition) -> Ball | None:
 def _vector(value: Any, name: str) -> Reals:
     try:
         return np.asarray_chkfinite(value, float).reshape(3)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"Cannot use {name}={value!r}. Give three numbers, R,A,S.") from None
 
 

@@ -1,7 +1,5 @@
 """The noise of magnitude images, and the floor that it raises."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A cubic centimetre or two of the scan, and the images that a scene would give there."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial

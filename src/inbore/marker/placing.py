@@ -1,7 +1,5 @@
 """The best estimate of a marker's place, once it is known to be there."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How the tissue's signal is shared among the bins, slice by slice."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

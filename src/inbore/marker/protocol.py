@@ -1,7 +1,5 @@
 """How a multispectral scan was acquired: its sidecar's keys, checked."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A random search over metal's place and axis, whose likelihood has many narrow peaks."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

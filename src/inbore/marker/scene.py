@@ -1,7 +1,5 @@
 """An explanation of a patch, as air and perhaps metal; and how likely it is beforehand."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A bank of templates that quickly finds places more like metal in tissue than like a bubble."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial

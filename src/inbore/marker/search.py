@@ -1,7 +1,5 @@
 """The evidence at every site of a scan, and the markers that it shows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial

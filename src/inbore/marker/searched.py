@@ -1,7 +1,5 @@
 """The part of a scan that a verdict concerns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The few places that are worth a full fit: each cavity, and each peak of the screen."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -5,8 +5,6 @@ phase. Each bin weights it by its frequency during the RF, the readout displaces
 off-resonance, and finite k-space spreads it as a sinc along all three axes.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass

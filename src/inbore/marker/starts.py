@@ -1,7 +1,5 @@
 """Where to start a fit of metal, whose cost has many minima."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

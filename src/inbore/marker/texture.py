@@ -1,7 +1,5 @@
 """How tissue's brightness and frequency vary from voxel to voxel, as two Gaussian fields."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

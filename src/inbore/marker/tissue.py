@@ -1,7 +1,5 @@
 """The tissue that a marker must be told from: its brightness, frequency and texture."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

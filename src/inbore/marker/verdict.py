@@ -1,7 +1,5 @@
 """From a search to what can be said of it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From the slab's own axes back to the scan's."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from inbore.arrays import Reals

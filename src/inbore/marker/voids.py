@@ -1,7 +1,5 @@
 """Where the dark places inside the body are, and first guesses at their shapes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,7 +44,7 @@ class Darkness:
         unseen = beyond | tissue.missing
         dark &= ~unseen & ((1 - smooth) * tissue.snr > 0.44 * _SIGNIFICANT)
         rim = ndimage.maximum_filter(dark, (1, 3, 3))
-        share = (rim & ~tissue.missing) * np.clip(1.15 - 1.25 * tissue.brightness, 0, 1)
+        share = np.clip(1.15 - 1.25 * tissue.brightness, 0, 1) * (rim & ~tissue.missing)
         return cls(tissue, share, beyond, unseen)
 
     def voids(self, allowed: Mask) -> list[tuple[Void, Reals]]:

@@ -5,14 +5,12 @@ frequency in the first two. Each of those is then predicted from the voxels befo
 (Vecchia's approximation). Texture multiplies the signal, so a void has noise but no texture.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from inbore.arrays import Integers, Reals
+from inbore.arrays import Integers, Mask, Reals
 from inbore.marker.texture import Texture, correlations
 from inbore.numerics.jit import kernel
 
@@ -157,7 +155,7 @@ def _reflect(rows: Reals, direction: Reals) -> None:
 
 
 @kernel
-def _kriging(loads: Reals, fields: Reals, inside: Reals, steps: Integers) -> Reals:
+def _kriging(loads: Reals, fields: Reals, inside: Mask, steps: Integers) -> Reals:
     """The last row of the inverse Cholesky factor of the covariance round each voxel."""
     count, voxels = inside.shape
     filters = np.zeros((count, voxels), np.float32)

@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # All of fastmath but its promise that there is no NaN or infinity.
 _FASTMATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
@@ -19,12 +17,12 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, cache on disk, and run without the GIL."""
     return cast(Function, numba.njit(**_SETTINGS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that is compiled into its callers, because a call would cost as much as its work."""
     return cast(Function, numba.njit(forceinline=True, **_SETTINGS)(function))
 

@@ -1,7 +1,5 @@
 """The noise of complex images, and the voxels that stand clear of it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

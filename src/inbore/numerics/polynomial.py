@@ -1,7 +1,5 @@
 """Polynomials of a given total degree on a box of voxels, in a Chebyshev basis."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property

@@ -5,8 +5,6 @@ coarse to fine, and keep only the orders that the images ask for: none, a shift,
 gain takes up changes of shading, and robust weights discount what else has changed.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from math import isqrt

@@ -1,7 +1,5 @@
 """Weighted linear regression on a polynomial and any further basis functions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Volumes that arrive one at a time, kept in memory or on disk."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 import weakref

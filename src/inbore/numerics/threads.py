@@ -4,10 +4,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator, ExitStack
 from threading import Lock
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 WORTH_A_THREAD = 12_000
 """The voxels from which a few kernel calls outweigh the Python between them."""
@@ -19,7 +15,7 @@ def thread_count() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
-def parallel_map(
+def parallel_map[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], worthwhile: bool = True
 ) -> list[Result]:
     """`work` on each item, in order. NUMBA_NUM_THREADS limits the threads.

@@ -115,7 +115,7 @@ def close_up(marker: Marker, offsets: Sequence[float]) -> Figure:
                 planes_through(combined[name], view.affine, marker.position_ras_mm),
                 strict=False,
             ):
-                yield axes, f"{name}, {plane.name}", plane, combined["Measured"].max()
+                yield axes, f"{name}, {plane.name}", plane, float(combined["Measured"].max())
             for axes, b in zip(
                 rows[len(volumes) + row] if len(shown) > 1 else [], shown, strict=False
             ):
@@ -124,7 +124,7 @@ def close_up(marker: Marker, offsets: Sequence[float]) -> Figure:
                     axes,
                     f"{name}, {offsets[b]:+g} Hz",
                     max(planes, key=lambda p: p.values.size),
-                    view.measured.max(),
+                    float(view.measured.max()),
                 )
 
     for axes in rows.flat:

@@ -1,7 +1,5 @@
 """Maps drawn over anatomy."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

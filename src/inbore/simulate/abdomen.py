@@ -1,7 +1,5 @@
 """A coronal abdomen. x runs to the right and y to the head, mm."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

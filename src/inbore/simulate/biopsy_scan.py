@@ -1,7 +1,5 @@
 """A multispectral scan after a breast biopsy."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, get_args

@@ -1,7 +1,5 @@
 """The tissue and air of a breast after a biopsy, at any points that are asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal

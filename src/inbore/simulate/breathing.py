@@ -1,7 +1,5 @@
 """How deep each frame's breath is, and where it takes the tissue."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -26,7 +26,7 @@ class MovingTissue:
     """Its voxels in the first frame."""
 
     @classmethod
-    def of(cls, canvas: Canvas, outline: Reals, brightness: Reals, field: Reals) -> "MovingTissue":
+    def of(cls, canvas: Canvas, outline: Reals, brightness: Reals, field: Reals) -> MovingTissue:
         """`field` is the tissue's own, ppm, and moves with it."""
         phase = canvas.imaging.radians_per_ppm[0] * field
         spins = canvas.filled(outline) * brightness * phasor(phase)

@@ -1,7 +1,5 @@
 """An axial pelvis. x runs to the right and y to the front, mm."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -68,7 +68,9 @@ class Heating:
         variances = at_first + 2 * self.medium.diffusivity * ages[:, None]
         heights = np.outer([source.rate for source in self.sources], durations)
         heights *= np.exp(-self.medium.perfusion * ages) * np.sqrt(at_first / variances).prod(-1)
-        along_x, along_y, along_z = map(_gaussians, points, centres.T, variances.reshape(-1, 3).T)
+        along_x, along_y, along_z = map(
+            _gaussians, points, centres.T, variances.reshape(-1, 3).T, strict=False
+        )
         along_z *= heights.reshape(-1, 1, 1, 1)
         if (x.size, y.size, z.size) != shape:
             return np.asarray(np.einsum("g...,g...,g...->...", along_x, along_y, along_z))

@@ -1,7 +1,5 @@
 """From tissue on a fine grid to images: the magnet, the coils, k-space and noise."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

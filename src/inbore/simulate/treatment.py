@@ -1,7 +1,5 @@
 """A heating as a scan's frames sample it, and its true temperature and dose."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 

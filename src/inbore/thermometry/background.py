@@ -60,7 +60,9 @@ class Background:
 
     def edge_errors(self) -> tuple[float, float]:
         """RMS residual of the object's outermost cells, and of those just inside them, °C."""
-        rim, inside = (np.sum(self.heights[ring] ** 2) / max(ring.sum(), 1) for ring in self._rings)
+        rim, inside = (
+            np.sum(self.heights[ring] ** 2) / max(int(ring.sum()), 1) for ring in self._rings
+        )
         return float(rim**0.5), float(inside**0.5)
 
     def dome(self) -> tuple[float, bool]:

@@ -4,8 +4,6 @@ The slope fit is taken out first, so that the voxels of a cell add up in phase, 
 is flat enough to unwrap safely.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -3,8 +3,6 @@
 Whatever phase the weights have is the same in every frame, and so cancels.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

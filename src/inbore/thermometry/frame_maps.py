@@ -1,7 +1,5 @@
 """One frame's maps, put together from the answers for its slabs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum

@@ -5,8 +5,6 @@ shows motion through the slice. Unlike the nearest baseline, that uses every fra
 noise, and carries a field that follows the breath on to a deeper one.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Brings each frame on to the first one's anatomy, a slice at a time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

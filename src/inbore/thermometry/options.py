@@ -1,7 +1,5 @@
 """What a user may choose, and which method heeds it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf

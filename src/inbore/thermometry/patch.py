@@ -1,7 +1,5 @@
 """What one background fit sees: a slice, or with `fit_3d` the volume, cut down to its signal."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum

@@ -1,7 +1,5 @@
 """The frames of one scan, or of one baseline of it, through a method."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from inbore.errors import BackgroundModelError, InboreError, RegionError

@@ -1,7 +1,5 @@
 """Everything that the first frame settles for a scan: the echoes, the scale and the masks."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any

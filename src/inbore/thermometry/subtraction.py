@@ -59,7 +59,7 @@ class Subtraction:
             aligned = baseline.anatomy.follow(slab)
             change = baseline.change(slab, aligned)
             phase = since_first_frame(change, setup.radians_per_degree, setup.options.corrects)
-        except (RegionError, BackgroundModelError):
+        except RegionError, BackgroundModelError:
             self._refused += 1
             if baseline.frames == 1 and self._refused > 1:  # The first is the odd one out.
                 return self._begin(slab)

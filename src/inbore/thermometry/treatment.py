@@ -1,7 +1,5 @@
 """What builds up over the frames and scans of a treatment: dose, peaks, curves and kept maps."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import fields, replace
 from typing import Any

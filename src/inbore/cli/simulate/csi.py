@@ -1,7 +1,5 @@
 """`inbore simulate csi`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer

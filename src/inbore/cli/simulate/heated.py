@@ -163,7 +163,7 @@ def table(
 
 def _write(
     name: str,
-    scene: "Callable[..., inbore.simulate.HeatedScan]",
+    scene: Callable[..., inbore.simulate.HeatedScan],
     output: Path,
     overwrite: bool,
     file_format: str | None,

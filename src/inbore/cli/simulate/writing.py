@@ -1,13 +1,11 @@
 """The options and the files that every scene has."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -18,7 +16,6 @@ from inbore.io.vendors import Vendor
 if TYPE_CHECKING:
     from inbore.simulate import BiopsyScan, HeatedScan, Phantom
 
-Scan = TypeVar("Scan", bound="HeatedScan | Phantom | BiopsyScan")
 Format = Annotated[
     Literal["nifti", "dicom"] | None,
     Option("--format", help="File format. [default: dicom with --vendor, else nifti]"),
@@ -41,7 +38,7 @@ def layout_of(
     return layout
 
 
-def write_scene(
+def write_scene[Scan: HeatedScan | Phantom | BiopsyScan](
     name: str,
     simulated: Callable[[], Scan],
     truths: list[str],

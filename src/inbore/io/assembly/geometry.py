@@ -56,7 +56,7 @@ class Stack:
     """One for each slice, along the normal."""
 
     @classmethod
-    def of(cls, images: Sequence[Image]) -> "Stack":
+    def of(cls, images: Sequence[Image]) -> Stack:
         usual, *others = by_plane(images)
         if others:
             raise _mixed(others[-1][0], usual[0], "size, spacing or orientation")
@@ -111,7 +111,7 @@ class Stack:
         return np.asarray(RAS_FROM_LPS @ affine + 0.0)
 
     def _check_spacing(self, gaps: Reals) -> None:
-        expected, stated = gaps.min(), self.plane.slice_spacing or 0.0
+        expected, stated = float(gaps.min()), self.plane.slice_spacing or 0.0
         # Two slices left of three are evenly spaced, and only the header tells.
         steps = expected / stated if stated > (self.plane.thickness or 0) / 4 else 1
         if steps > 1.5 and abs(steps - round(steps)) < 0.01:

@@ -30,7 +30,7 @@ class Layout:
     echo_examples: list[Image]
 
     @classmethod
-    def of(cls, images: Sequence[Image], parts: tuple[Part, ...]) -> "Layout":
+    def of(cls, images: Sequence[Image], parts: tuple[Part, ...]) -> Layout:
         labels = {(image.meaning.part, image.echo_time, image.echo_number) for image in images}
         by_number = len(labels) > len({label[:2] for label in labels})
         examples = {_echo(image, by_number): image for image in images}

@@ -30,7 +30,7 @@ class _Group:
     """The time of day at its start, and its length, s."""
 
     @classmethod
-    def of(cls, images: list[Image]) -> "_Group":
+    def of(cls, images: list[Image]) -> _Group:
         times = [image.time_of_day for image in images if image.time_of_day is not None]
         offsets = [since(times[0], time) for time in times]
         return cls(
@@ -49,7 +49,7 @@ class _Group:
     def is_map(self) -> bool:
         return all(c[0] == "mag" and c[1] not in (None, MARKED_DERIVED) for c in self.channels)
 
-    def absorb(self, other: "_Group") -> None:
+    def absorb(self, other: _Group) -> None:
         self.images += other.images
         self.channels |= other.channels
         self.positions |= other.positions

@@ -90,7 +90,7 @@ class DicomPixels:
     @classmethod
     def of(
         cls, tags: Tags, syntax: UID, file: File | str, tiles: int, patient_words: tuple[str, ...]
-    ) -> "DicomPixels":
+    ) -> DicomPixels:
         rows, columns = tags.integer("Rows") or 0, tags.integer("Columns") or 0
         shape = tags.integer("NumberOfFrames") or 1, rows, columns
         bits = tags.integer("BitsAllocated") or 0

@@ -70,7 +70,7 @@ class Siemens(Standard):
             header = tags.blob("SiemensCsaHeader")
             try:
                 found = csareader.read(header)["tags"] if header else {}
-            except (csareader.CSAError, AssertionError):
+            except csareader.CSAError, AssertionError:
                 raise ValueError("its CSA header is corrupt") from None
             self._mosaics[key] = {name: tag["items"] for name, tag in found.items()}
         return self._mosaics[key]

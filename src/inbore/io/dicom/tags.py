@@ -77,7 +77,7 @@ class Tags:
         self.elements, self._characters = elements, characters
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Tags":
+    def of(cls, dataset: Dataset) -> Tags:
         tags = cls(_named(dataset))
         tags._characters = tags.values("SpecificCharacterSet")
         return tags
@@ -116,12 +116,12 @@ class Tags:
         value = self.elements[name].value if name in self.elements else None
         return value if isinstance(value, bytes) else b""
 
-    def first(self, name: str) -> "Tags":
+    def first(self, name: str) -> Tags:
         """Of a sequence's items."""
         items = self.values(name)
         return Tags(items[0] if items and isinstance(items[0], dict) else {}, self._characters)
 
-    def frames(self) -> Iterator["Tags"]:
+    def frames(self) -> Iterator[Tags]:
         """Each frame's tags, as a classic file would have them."""
         element = self.elements.get("PerFrameFunctionalGroupsSequence")
         if element is None:
@@ -134,7 +134,7 @@ class Tags:
             items = convert_value("SQ", element._replace(is_implicit_VR=implicit))
         return (shared._with_groups(_named(item)) for item in items)
 
-    def _with_groups(self, groups: dict[str, Element]) -> "Tags":
+    def _with_groups(self, groups: dict[str, Element]) -> Tags:
         merged, source = self.elements | groups, Tags(groups, self._characters)
         for name in _FUNCTIONAL_GROUPS:
             if name in groups:

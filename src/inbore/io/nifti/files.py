@@ -85,7 +85,7 @@ class NiftiFile:
         check_size(self.shape[:-1], self.path)
         return self[..., : max(1, CHUNK_VOXELS // math.prod(self.shape[:-1]))]
 
-    def shares_grid(self, other: "NiftiFile") -> bool:
+    def shares_grid(self, other: NiftiFile) -> bool:
         return self.shape[:3] == other.shape[:3] and same_grid(
             self.shape, self.affine, other.affine
         )
