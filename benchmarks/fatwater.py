@@ -17,7 +17,6 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-import hlsvdpropy
 from pycsemri.VARPRO_LUT import VARPRO_LUT
 
 from inbore.fatwater import separate, steiglitz_mcbride
@@ -100,7 +99,8 @@ def pole_fit():
     print("Two poles in 16 echoes, for 65,536 voxels")
     row("steiglitz_mcbride", ours := milliseconds(partial(steiglitz_mcbride, voxels, times), 15))
     few = voxels[::64].astype(complex)
-    taken = milliseconds(lambda: [hlsvdpropy.hlsvdpro(voxel, 2) for voxel in few], 3)
+    hlsvdpro = real_scans.load_hlsvdpropy()["hlsvdpro"]
+    taken = milliseconds(lambda: [hlsvdpro(voxel, 2) for voxel in few], 3)
     row("hlsvdpropy, from every 64th voxel", 64 * taken, ours)
 
 

@@ -1,16 +1,17 @@
 """The real scans under INBORE_TEST_DATA, which are not part of the repository."""
 
 import os
+import runpy
+from importlib.util import find_spec
 from pathlib import Path
 
-import hlsvdpropy
 import numpy as np
 from scipy.io import loadmat
 
 from inbore import Series, read
 from inbore.fatwater import steiglitz_mcbride
 
-from scenes import RADIANS_PER_DEGREE, series_of
+from scenes import RADIANS_PER_DEGREE, noise, series_of
 
 DATA = Path(os.environ.get("INBORE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 COOLING_TUBE = DATA / "thermometry" / "cooling_tube"
@@ -58,6 +59,11 @@ def challenge_score(case, fat_fraction):
     return 100 * np.mean(error[stored["eval_mask"] > 0] < 0.1)
 
 
+def load_hlsvdpropy():
+    """Its functions by name, since its `__init__` needs pkg_resources, which no longer exists."""
+    return runpy.run_path(str(Path(find_spec("hlsvdpropy").origin).with_name("hlsvd.py")))
+
+
 def against_hlsvdpropy():
     """Two poles in the bottle of fat and water, on the odd echoes, whose readouts run one way.
 
@@ -68,8 +74,40 @@ def against_hlsvdpropy():
     voxels = series.data[BOTTLES[0]][..., ::2, 0].reshape(-1, len(times)).astype(complex)
     ours, spacing = steiglitz_mcbride(voxels, times), np.diff(times).mean()
     first_echo = np.abs(ours.amplitude) * np.exp(-times[0] / ours.t2star)
-    theirs = np.array([hlsvdpropy.hlsvd(voxel, 2, 1000 * spacing)[2:5] for voxel in voxels])
+    hlsvd = load_hlsvdpropy()["hlsvd"]
+    theirs = np.array([hlsvd(voxel, 2, 1000 * spacing)[2:5] for voxel in voxels])
     turns = (ours.frequency[..., None] - 1000 * theirs[:, None, 0]) * spacing
     differences = np.abs(turns - np.rint(turns)) / spacing
     amplitudes = np.take_along_axis(theirs[:, 2], differences.argmin(axis=-1), axis=1)
     return differences.min(axis=-1), first_echo / amplitudes
+
+
+def with_heat(series, heat, frames=4, voxels=0.0, drift=0.05, seed=0):
+    """A real frame as a timed series that heats, drifts (ppm) and sways along x, with new noise.
+
+    The whole signal is turned, so `heat` (x, y) belongs in tissue with little fat.
+    """
+    rng, first = np.random.default_rng(seed), series.data[:, :, 0, 0].astype(complex)
+    per_ppm = 2 * np.pi * 42.577478 * series.field_strength * series.phase_sign * series.echo_times
+    tilt = 1 + np.linspace(-0.3, 0.3, len(first))[:, None]
+    sigma = np.percentile(np.abs(first[:, :, 0]), 90) / 60
+    images = []
+    for course in np.linspace(0, 1, frames):
+        ppm = course * (drift * tilt - 0.01 * heat)
+        image = first * np.exp(1j * ppm[..., None, None] * per_ppm[:, None])
+        ramp = np.exp(-2j * np.pi * np.fft.fftfreq(len(first)) * voxels * course)
+        image = np.fft.ifft(np.fft.fft(image, axis=0) * ramp[:, None, None, None], axis=0)
+        images.append(image + noise(rng, image.shape, 1 / sigma))
+    known = {name: getattr(series, name) for name in ("echo_times", "field_strength", "phase_sign")}
+    return Series.from_array(
+        images, "time x y echo coil", frame_times=10.0 * np.arange(frames), **known
+    )
+
+
+def injection_sites():
+    """Each real scan, and a place in it with little fat."""
+    return {
+        "liver": (dixon("liver", phase_sign=1), (107, 85)),
+        "head": (head(), (128, 128)),
+        "16 echoes": (dixon("phantom", phase_sign=1), (80, 32)),
+    }
