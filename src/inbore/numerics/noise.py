@@ -68,10 +68,15 @@ def find_signal(images: Complexes, least_snr: float) -> Signal:
         noise = min(noise, _ABOVE_AIR * air)
     least = max(least, _FAINTEST * bright)
     noise = max(noise, least)
-    # Each further channel adds its own noise, with a chi-squared spread, to the sum of squares.
-    further = len(images) - 1
-    floor = (least_snr**2 + 2 * further + 6 * further**0.5) ** 0.5
+    floor = least_magnitude(least_snr, len(images))
     return Signal(magnitude, noise, above_with_a_neighbour(magnitude, floor * noise), floor, least)
+
+
+def least_magnitude(least_snr: float, channels: int) -> float:
+    """The root sum of squares, over the noise, that is sure to hold `least_snr` of signal."""
+    # Each further channel adds its own noise, with a chi-squared spread.
+    further = channels - 1
+    return float((least_snr**2 + 2 * further + 6 * further**0.5) ** 0.5)
 
 
 def noise_by_repeat(one: Reals, other: Reals, least: float) -> tuple[float, float]:

@@ -1,7 +1,5 @@
 """The unheated reference of one scan, and a frame's change from it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,12 +9,17 @@ from numpy.typing import NDArray
 
 from inbore.arrays import Complexes, Mask, Reals
 from inbore.numerics.jit import inlined, kernel
-from inbore.numerics.noise import above_with_a_neighbour, noise_by_repeat, root_sum_of_squares
+from inbore.numerics.noise import (
+    above_with_a_neighbour,
+    least_magnitude,
+    noise_by_repeat,
+    root_sum_of_squares,
+)
 from inbore.numerics.phase import modulus, phasor
 from inbore.thermometry.coils import Coils
 from inbore.thermometry.echoes import FAT, WATER, Lines, OneEcho, Reading
 from inbore.thermometry.library import Library, Model, Prediction
-from inbore.thermometry.motion import Aligned, Anatomy
+from inbore.thermometry.motion import Aligned, Anatomy, early_magnitude
 from inbore.thermometry.patch import Patch, Priors, Slab
 from inbore.thermometry.setup import Setup
 
@@ -26,6 +29,9 @@ _FADED, _GONE = 0.3, 0.1
 """Shares of the baseline's magnitude. A faded voxel needs the whole of the least SNR."""
 _RIM = 0.4
 """Of the brightest neighbour's magnitude."""
+_COMPRESSION = 16.0
+_FAINTER_FAT = 0.35
+"""The share of the least SNR that fat needs, since many voxels of it are fitted at once."""
 _AIR_SAMPLES = 8000
 
 
@@ -48,15 +54,22 @@ class Change:
     def phase(self) -> Reals:
         return self.reading.phase - self.prediction.phase
 
+    @property
+    def compression(self) -> float:
+        """A fit takes phase that is already unwrapped divided by this, lest it wrap it again."""
+        return _COMPRESSION if self.reading.is_unwrapped else 1.0
+
     def patch(self, species: int = WATER, left_out: Mask | None = None) -> Patch:
         """For a background fit."""
-        snr, hot_spot = self.snr[species], self.priors.hot_spot
+        phase, snr, hot_spot = self.phase[species], self.snr[species], self.priors.hot_spot
+        if self.reading.is_unwrapped:
+            phase, snr = phase / _COMPRESSION, snr * np.float32(_COMPRESSION)
         if left_out is not None:
             hot_spot = left_out if hot_spot is None else hot_spot | left_out
         # Where one echo cannot tell fat, its own phase cancels, so it is one more reference.
         priors = Priors(hot_spot, None, self.priors.basis)
         box = tuple(slice(0, size) for size in snr.shape)
-        return Patch(box, _image(self.phase[species], snr)[None], 1.0, snr, snr > 0, priors)
+        return Patch(box, _image(phase, snr)[None], 1.0, snr, snr > 0, priors)
 
 
 class Baseline:
@@ -77,16 +90,17 @@ class Baseline:
         )
         self.species = first.species and first.species.mapped(lambda m: anatomy.carried(m, aligned))
         self._reader: OneEcho | Lines = OneEcho(echoes)
+        self._clear_of: Reals | None = None
+        """The noise up to which each voxel's echoes stand clear of it."""
         if self._echoes > 1:
-            bright = (
-                np.abs(echoes).max(axis=0) > _DIMMEST_READING * self._least_snr * self._least_noise
-            )
-            self._offered &= bright
+            strength = root_sum_of_squares(echoes)
+            self._clear_of = strength / least_magnitude(self._least_snr, self._echoes)
+            self._offered &= strength > least_magnitude(0, self._echoes) * self._least_noise
             self._reader = Lines(
                 echoes, self._noise, setup.echo_times, setup.echo_time, self._offered, self.species
             )
         self._library = Library(aligned.state, self._reader.read(echoes, self._noise).size)
-        self._mean_anatomy = root_sum_of_squares(aligned.images)
+        self._mean_anatomy = early_magnitude(aligned.images, self._echoes)
         self._placed = len(aligned.place)
         self._model: Model | None = None
 
@@ -111,7 +125,8 @@ class Baseline:
         """`phase` is the frame's since the first, unwrapped and less its drift."""
         self._reader.keep(change.reading, change.snr.sum(axis=0) > 0)
         self._library.add(aligned.state, phase, change.reading.size)
-        weight, magnitude = np.float32(1 / self.frames), root_sum_of_squares(aligned.images)
+        weight = np.float32(1 / self.frames)
+        magnitude = early_magnitude(aligned.images, self._echoes)
         self._mean_anatomy += (magnitude > 0) * weight * (magnitude - self._mean_anatomy)
         self._magnitude *= 1 + (change.loss > 0) * weight * (change.loss - 1)
         self._noise += min(change.noise - self._noise, 0) / (self.frames - 1)
@@ -175,7 +190,8 @@ class Baseline:
         shared = np.empty(tissue.shape, np.float32)
         np.multiply(prediction.noise, (gain * then / noise) ** 2, shared, casting="unsafe")
         sizes = reading.size / noise, self._library.size * np.float32(gain / noise)
-        snr = _snr(*sizes, tissue, shared, float(self._least_snr))
+        leasts = float(self._least_snr), _FAINTER_FAT * self._least_snr
+        snr = np.array([_snr(*each) for each in zip(*sizes, tissue, shared, leasts, strict=False)])
         loss = magnitude / (gain * self._magnitude + 1e-30)
         return Change(
             reading, prediction, snr, tissue[WATER] & (snr[WATER] == 0), loss, noise, self._priors
@@ -184,8 +200,13 @@ class Baseline:
     def _tissue(self, noise: float) -> Mask:
         """(species, z, y, x). More frames make dimmer tissue sure."""
         floor = self._least_snr * max(self.frames**-0.5, _DIMMEST_TISSUE) * noise
-        tissue = np.array([above_with_a_neighbour(size, floor) for size in self._library.size])
+        floors = zip(
+            self._library.size, (floor, _FAINTER_FAT * self._least_snr * noise), strict=False
+        )
+        tissue = np.array([above_with_a_neighbour(size, least) for size, least in floors])
         tissue &= self._offered
+        if self._clear_of is not None:  # A fit to noise finds a line too, and trusts it.
+            tissue[WATER] &= self._clear_of > noise
         if self.species:
             tissue[WATER] &= ~self.species.is_fat
         return tissue
@@ -238,7 +259,7 @@ def _snr(now: Reals, then: Reals, tissue: Mask, shared: Reals, least: float) -> 
             inside[i] & (owns[i] < _floor(befores[i], least)),
         )
         snr[i] = snr[i] if owns[i] > 0 else 0
-    height, width = now.shape[2:]
+    height, width = now.shape[1:]
     for voxel in np.flatnonzero(low):
         i = int(voxel)
         around = before = 0.0

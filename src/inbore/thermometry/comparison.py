@@ -58,12 +58,14 @@ class Comparison:
             change, aligned.motion > 0, history.hot(_HOT * one_degree)
         )
         shift, errors = change.phase[WATER] - field.phase, field.variance
+        offered = baseline.less_fat_mask(change.snr[WATER])
         if change.reading.coupling is not None and len(change.phase) > FAT:
             # The fat's true phase is known now, and with it part of the error in the water's.
             coupling = change.reading.coupling * (change.snr[FAT] > 0)
             shift -= coupling * (change.phase[FAT] - field.phase)
             errors = (1 - coupling) ** 2 * errors
-        offered = baseline.less_fat_mask(change.snr[WATER])
+            blur = np.sqrt(1 + (offered * (1 - coupling)) ** 2 * field.noise, dtype=np.float32)
+            offered = offered / blur
         snr = without_chaos(shift, offered)
         measured, ambiguous = snr > 0, np.zeros(snr.shape, bool)
         if not change.reading.is_unwrapped:

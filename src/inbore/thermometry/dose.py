@@ -4,8 +4,6 @@ Temperature is taken to run in a straight line from one measurement of a voxel t
 each rate is integrated along that line in closed form.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -163,7 +161,11 @@ def _add(
                 marks[i] |= _IN_A_GAP | _HAD_A_GAP
             continue
         # The rate is exponential, so noise raises its mean. This takes back what exceeds `SURE`.
-        now = body + change[i] - rates.above / 2 * max(float(uncertainty[i]) ** 2 - SURE**2, 0.0)
+        now = (
+            body
+            + float(change[i])
+            - rates.above / 2 * max(float(uncertainty[i]) ** 2 - SURE**2, 0.0)
+        )
         now = min(max(now, -100.0), _HOTTEST)
         minutes = np.exp(_slope(now, rates) * (now - BREAKPOINT))
         harm = np.exp(rates.log_frequency - rates.activation / (now + KELVIN))

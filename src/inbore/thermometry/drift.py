@@ -14,7 +14,6 @@ from inbore.numerics.phase import TURN, wrap
 from inbore.numerics.polynomial import PolynomialBasis
 from inbore.numerics.regression import Design, Observations, least_squares
 from inbore.numerics.unwrap import unwrap
-from inbore.thermometry.background import Background
 from inbore.thermometry.background_choice import fit_drift, fit_static
 from inbore.thermometry.baseline import Baseline, Change
 from inbore.thermometry.echoes import WATER
@@ -59,17 +58,21 @@ class Drift:
     def _of_water(
         self, change: Change, has_moved: bool, was_hot: Mask | None
     ) -> tuple[Field, Status]:
-        fit = replace(change.patch(), was_hot=was_hot), self._options.order, self._per_degree
+        fit = (
+            replace(change.patch(), was_hot=was_hot),
+            self._options.order,
+            self._per_degree / change.compression,
+        )
         if change.prediction.is_covered:
             try:
                 drift = fit_drift(*fit)
                 if drift.misfit <= MOST_TRUSTED_MISFIT or not has_moved:
-                    return _on_its_turn(drift, change), Status.SUBTRACTED
+                    return Field.of(drift, change), Status.SUBTRACTED
             except BackgroundModelError:
                 if not has_moved:
                     raise
         # The tissue lies in another part of the magnet's field. Its own phase still cancels.
-        return _on_its_turn(fit_static(*fit), change), Status.REFERENCELESS
+        return Field.of(fit_static(*fit), change), Status.REFERENCELESS
 
 
 def since_first_frame(change: Change, radians_per_degree: float, less_drift: bool) -> Reals:
@@ -93,10 +96,3 @@ def since_first_frame(change: Change, radians_per_degree: float, less_drift: boo
         )
         phase -= plane.design.evaluate(least_squares([plane]))
     return phase
-
-
-def _on_its_turn(background: Background, change: Change) -> Field:
-    phase = background.phase(0)
-    if change.reading.is_unwrapped:
-        phase += TURN * round(median((change.phase[WATER] - phase)[change.snr[WATER] > 0]) / TURN)
-    return Field(phase, 0.0, background)

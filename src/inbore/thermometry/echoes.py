@@ -1,7 +1,5 @@
 """A frame's echoes as one phase for water and one for fat, each tracked from the last frame's."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -87,7 +85,7 @@ class Lines:
         self._shape, self._last_time = tissue.shape, float(times[-1])
         self._times, self._to_phase = times / times[-1], reference_time / float(times[-1])
         self._unit = max(noise, float(np.abs(first[0]).max()) / _MOST_SNR)
-        early = (int(np.count_nonzero(self._times <= share)) or 1 for share in (0.25, 0.5))
+        early = (int(np.count_nonzero(self._times <= share)) or 1 for share in (0.25, 0.25, 0.5))
         self._stages = np.array([*early, *[len(times)] * 3])
         self._priors = np.array([1, _FIXED, 1 / (_LIKELY_RATE_CHANGE * times[-1]) ** 2, _FREE])
         self._expected = self._scaled(first)
@@ -172,7 +170,7 @@ class Lines:
         proportion to its power."""
         trains = species.trains(voxels, echoes)
         if len(echoes) >= _ECHOES_FOR_ABSOLUTE:
-            priors, stages = np.array([0.1, _FREE, self._priors[DECAY], 0.1]), self._stages[2:]
+            priors, stages = np.array([0.1, _FREE, self._priors[DECAY], 0.1]), self._stages[-3:]
             fit = fit_lines(
                 echoes, trains, self._times, np.zeros((4, 2, len(voxels))), priors, stages
             )

@@ -4,8 +4,6 @@ This is Lin and Taylor's proposal: a mixed voxel's own fat line is its reference
 carries the fat's into the rest.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,6 +42,17 @@ class Field:
     variance: Reals | float
     """Of its own error, rad²."""
     background: Background
+    noise: Reals | float = 0.0
+    """The part of its variance that each voxel has to itself, beyond `variance`, rad²."""
+
+    @classmethod
+    def of(cls, background: Background, change: Change, species: int = WATER) -> Field:
+        phase, turn = background.phase(0), TURN * change.compression
+        if change.reading.is_unwrapped:
+            phase *= change.compression
+            gaps = (change.phase[species] - phase)[change.snr[species] > 0]
+            phase += turn * round(median(gaps[::5]) / turn)
+        return cls(phase, 0.0, background)
 
 
 class FatReference:
@@ -61,16 +70,14 @@ class FatReference:
         orders = range(1 if self._order is None else highest, highest + 1)
         patch = change.patch(FAT, ~usable)
         patch.require_order(highest)
-        background = fit_background(
-            patch, orders, orders[0], abs(self._per_degree), _NEGLIGIBLE_MISFIT
-        )
+        one_degree = abs(self._per_degree) / change.compression
+        background = fit_background(patch, orders, orders[0], one_degree, _NEGLIGIBLE_MISFIT)
         if background.misfit > _MOST_MISFIT:
             raise BackgroundModelError(
                 f"No polynomial describes the fat's change: order {background.order} misses it by "
                 f"{background.misfit:.1f} °C. Use the auto method, or a smaller region."
             )
-        phase = background.phase(0)
-        phase += TURN * round(median((change.phase[FAT] - phase)[usable]) / TURN)
+        phase = Field.of(background, change, FAT).phase
         terms, count = term_count(background.order, 2), np.count_nonzero(usable)
         noise = 1 / np.sum(change.snr[FAT][usable] ** 2, dtype=float)
         misfit = (background.misfit * self._per_degree) ** 2 * min(
@@ -99,8 +106,8 @@ class FatReference:
             own &= (departure**2 * precision > 16) & (
                 np.abs(departure / self._per_degree) > _LEAST_LOCAL_FIELD
             )
-        variance = np.where(own, 1 / (precision + 1e-30), field.variance)
-        return Field(field.phase + own * departure, variance, field.background)
+        noise = own / (precision + 1e-30)
+        return Field(field.phase + own * departure, ~own * field.variance, field.background, noise)
 
     def _unheated(self, change: Change) -> Mask:
         """Heat changes fat's susceptibility, and so its frequency after all."""

@@ -109,8 +109,9 @@ def _fit(
             _solve(rows, unknowns)
             for index in range(unknowns):
                 value, step = rows[index // species + 4 * (index % species)], rows[_STEP + index]
+                most = np.float32(2) / (times[stage - 1] if index // species == SHIFT else _ONE)
                 for i in range(LANES):
-                    value[i] += min(max(step[i], np.float32(-2)), np.float32(2))
+                    value[i] += min(max(step[i], -most), most)
 
         work[_ENERGY * LANES : _PULL * LANES] = 0
         for echo in range(count):

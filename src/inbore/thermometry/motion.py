@@ -7,6 +7,7 @@ import numpy as np
 from inbore.arrays import Complexes, Mask, Reals
 from inbore.errors import BackgroundModelError
 from inbore.numerics.cells import Box, bounding_box, grown
+from inbore.numerics.noise import root_sum_of_squares
 from inbore.numerics.registration import Template
 from inbore.numerics.warping import Displacement, nearest, warped
 from inbore.thermometry.patch import Slab
@@ -48,6 +49,17 @@ class Aligned:
         return float(np.sqrt(np.sum(self.place**2)))
 
 
+def early_magnitude(images: Complexes, echoes: int) -> Reals:
+    """Of the first quarter of the echoes. The later ones' changes with the field, where that is
+    steep, as if the tissue had moved."""
+    early = images.reshape(-1, echoes, *images.shape[1:])[:, : -(-echoes // 4)]
+    return root_sum_of_squares(np.ascontiguousarray(early).reshape(-1, *images.shape[1:]))
+
+
+def _shown(slab: Slab) -> Reals:
+    return slab.signal.magnitude if slab.echoes == 1 else early_magnitude(slab.images, slab.echoes)
+
+
 class Anatomy:
     """The first frame of a slab. Unless it `follows` motion, it only cuts frames to its box."""
 
@@ -58,7 +70,7 @@ class Anatomy:
         inside = tissue if first.region is None else tissue & first.region
         self.box: Box = grown(bounding_box(inside), _MARGIN, tissue.shape)
         self._whole = grown(bounding_box(tissue), _MARGIN, tissue.shape)[1:]
-        self._magnitude, self._noise = signal.magnitude.copy(), signal.noise
+        self._magnitude, self._noise = _shown(first).copy(), signal.noise
         slices = range(len(tissue))[self.box[0]]
         self._watched = [z for z in slices if follows and signal.mask[z].any()]
         voxels = np.flatnonzero(first.support[self.box])
@@ -71,10 +83,10 @@ class Anatomy:
     def follow(self, slab: Slab) -> Aligned:
         """Refuses a frame whose anatomy is no displacement of the first one's."""
         displacements: list[Displacement | None] = [None] * (self.box[0].stop - self.box[0].start)
-        looks = []
+        looks, magnitude = [], _shown(slab)
         for z, template in self._templates.items():
             dimming = None if self._dimming is None else self._dimming[z][self._whole]
-            match = template.match(slab.signal.magnitude[z], dimming)
+            match = template.match(magnitude[z], dimming)
             if match.mismatch > _MOST_MISMATCH:
                 raise BackgroundModelError(
                     "The anatomy does not match the first frame's, however it is moved within the "

@@ -66,7 +66,8 @@ class Slab:
     signal: Signal
     region: Mask | None
     priors: Priors
-    species: Species | None = None
+    species: Species | None
+    echoes: int
 
     @cached_property
     def finite_images(self) -> Complexes:

@@ -110,6 +110,7 @@ class Setup:
                 None if self.region is None else self.region[slices],
                 self.priors.within((slices,)),
                 self.species and self.species.mapped(itemgetter(slices)),
+                len(echoes),
             )
             for slices in self.slab_slices
         ]

@@ -1,7 +1,5 @@
 """Where a multi-echo scan has fat and water. They are labelled once, on its first frame."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -61,7 +59,9 @@ class Species:
         energy = np.abs(images[0]) ** 2 * (labels > 0)
         if not energy[confidence > _LEAST_CONFIDENCE].sum() > _LEAST_TRUSTED * energy.sum():
             return "The echoes follow no mixture of fat and water closely enough."
-        z, y, x = np.meshgrid(*map(np.arange, labels.shape), indexing="ij", sparse=True)
+        z, y, x = np.meshgrid(
+            *(np.arange(float(n)) for n in labels.shape), indexing="ij", sparse=True
+        )
         return cls(
             auto.model,
             auto.parameters["phase_sign"],
