@@ -1,7 +1,5 @@
 """The complex images of one scan, and what is known about them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -86,6 +84,8 @@ class Series:
     """What the reader left out or put right."""
     source: object = None
     """The reader's own record of the files."""
+    new_baselines: tuple[int, ...] = ()
+    """The frames at which the user of a live monitor began a new baseline."""
 
     def __post_init__(self) -> None:
         if self.data.ndim != len(AXES) or self.data.dtype != np.complex64 or not self.data.size:
@@ -165,9 +165,17 @@ class Series:
     def frame(self, index: int) -> Series:
         """The series of one time point. It shares this one's data."""
         index = range(self.frame_count)[index]
-        one = slice(index, index + 1)
-        times = None if self.frame_times is None else self.frame_times[one]
-        return replace(self, data=self.data[:, :, :, one], frame_times=times)
+        return self.holding(self.data[:, :, :, index : index + 1], index)
+
+    def holding(self, data: Complexes, start: int) -> Series:
+        """The series of some frames in a row, whose `data` begins with frame `start`."""
+        stop, times = start + data.shape[3], self.frame_times
+        return replace(
+            self,
+            data=data,
+            frame_times=None if times is None else times[start:stop],
+            new_baselines=tuple(i - start for i in self.new_baselines if start <= i < stop),
+        )
 
     def frames(self) -> Iterator[Series]:
         return map(self.frame, range(self.frame_count))
@@ -222,7 +230,7 @@ def require_series(value: object) -> None:
 def _numbers(values: ArrayLike, count: int, name: str, remedy: str) -> Reals:
     try:
         numbers = np.array(values, dtype=np.float64).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The {name} must be numeric, not {values!r}. {remedy}") from None
     if numbers.size != count:
         raise InputError(f"The {name}: {numbers.size} given, {count} needed. {remedy}")

@@ -4,9 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from inbore.errors import InputError
-from inbore.io.inputs import PathLike, as_paths, list_files
+from inbore.io.inputs import RUN_MANIFEST, PathLike, as_paths, is_run, list_files
 from inbore.io.labels import Part
 from inbore.io.scan import Scan
 
@@ -52,13 +53,18 @@ def find_scans(
         from inbore.io.mrd.files import mrd_scans
 
         scans += mrd_scans(files["mrd"])
+    for path in map(Path, files["sidecar"]):
+        if path.name == RUN_MANIFEST and is_run(path.parent):
+            from inbore.io.run.scans import stored_scans
+
+            scans += [stored.scan for stored in stored_scans(path.parent)]
     if not scans:
         where = ", ".join(map(str, items[:3])) or "an empty list"
         raise InputError(
             f"There is no scan in {where}. inbore reads MR images as DICOM (also in a zip), NIfTI, "
             "PAR/REC, MATLAB, NumPy and MRD files."
         )
-    return _uniquely_named(scans)
+    return uniquely_named(scans)
 
 
 def _by_format(paths: Iterable[str]) -> dict[str, list[str]]:
@@ -87,7 +93,7 @@ def _pair(magnitudes: list[str], phases: list[str]) -> Scan:
     return dicom_pair(parts | dict.fromkeys(phases, "phase"))
 
 
-def _uniquely_named(scans: list[Scan]) -> list[Scan]:
+def uniquely_named(scans: list[Scan]) -> list[Scan]:
     """Namesakes become 6/1, 6/2 and so on."""
     totals, counted = Counter(scan.name for scan in scans), Counter[str]()
     renamed = []

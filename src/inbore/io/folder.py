@@ -23,13 +23,13 @@ def check_destination(
 ) -> None:
     """Refuse now, before any long work, what `staged` would refuse later."""
     folder = Path(folder)
-    with _explained(folder):
+    with explained(folder):
         nearest = nearest_existing(folder)
         if not nearest.is_dir():
             raise OutputError(f"{nearest} is a file, not a folder. Choose another output folder.")
         if not os.access(nearest, os.W_OK):
             raise OutputError(f"Cannot write in {nearest}. Choose another output folder.")
-        earlier = _matching(folder, patterns)
+        earlier = files_of_set(folder, patterns)
         protected = set(map(os.path.realpath, inputs)) if earlier else set()
         for path in earlier:
             if path.is_dir() or os.path.realpath(path) in protected:
@@ -54,7 +54,7 @@ def staged(
     check_destination(folder, patterns, overwrite, inputs)
     # On the destination's own file system, where renaming is atomic.
     scratch = nearest_existing(folder) / f".inbore-{secrets.token_hex(6)}"
-    with _explained(folder):
+    with explained(folder):
         try:
             scratch.mkdir()
             yield scratch
@@ -65,7 +65,7 @@ def staged(
 
 
 @contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -79,7 +79,7 @@ def nearest_existing(path: Path) -> Path:
     return next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
 
 
-def _matching(folder: Path, patterns: Sequence[Name]) -> list[Path]:
+def files_of_set(folder: Path, patterns: Sequence[Name]) -> list[Path]:
     found = []
     for pattern in patterns:
         if isinstance(pattern, str):
@@ -98,9 +98,11 @@ def _publish(scratch: Path, folder: Path, patterns: Sequence[Name]) -> None:
     # Apart from the scratch folder, so that what cannot be put back is not cleaned away.
     earlier = folder / f"earlier-result{scratch.name}"
     earlier.mkdir()
-    replaced = _matching(folder, patterns)
+    replaced = files_of_set(folder, patterns)
     moves = [(path, earlier / path.name) for path in reversed(replaced)]
-    moves += [(path, folder / path.relative_to(scratch)) for path in _matching(scratch, patterns)]
+    moves += [
+        (path, folder / path.relative_to(scratch)) for path in files_of_set(scratch, patterns)
+    ]
     done = []
     try:
         for source, destination in moves:

@@ -13,8 +13,9 @@ from inbore.errors import InputError
 PathLike = str | os.PathLike[str]
 
 ZIP_ERRORS = (OSError, EOFError, RuntimeError, NotImplementedError, zipfile.BadZipFile, zlib.error)
+RUN_MANIFEST, RUN_FORMAT = "run.json", "inbore run"
 # The twins that macOS leaves on a foreign disk, and our own unfinished results.
-_LITTER = ("._", ".inbore-", "earlier-result.inbore-")
+LITTER = ("._", ".inbore-", "earlier-result.inbore-")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,8 +67,16 @@ def as_paths(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def list_files(paths: Iterable[Path]) -> list[str]:
-    """Each file once, in a fixed order."""
+    """Each file once, in a fixed order. A monitor's run folder is listed as its manifest alone."""
     return list(dict.fromkeys(file for path in paths for file in _files(path.absolute())))
+
+
+def is_run(folder: PathLike) -> bool:
+    """Whether a live monitor wrote it."""
+    try:
+        return f'"{RUN_FORMAT}"'.encode() in File(str(Path(folder, RUN_MANIFEST))).read(0, 256)
+    except OSError, ValueError:
+        return False
 
 
 def zipped_files(path: str) -> list[ZippedFile]:
@@ -75,7 +84,7 @@ def zipped_files(path: str) -> list[ZippedFile]:
     return [
         ZippedFile(path, archive, member)
         for member in archive.infolist()
-        if not member.is_dir() and not member.filename.rpartition("/")[2].startswith(_LITTER)
+        if not member.is_dir() and not member.filename.rpartition("/")[2].startswith(LITTER)
     ]
 
 
@@ -98,9 +107,12 @@ def _walk(top: str) -> Iterator[str]:
         if (place := os.path.realpath(folder)) in visited:
             continue
         visited.add(place)
+        if is_run(folder):
+            yield str(Path(folder, RUN_MANIFEST))
+            continue
         try:
             with os.scandir(folder) as listing:
-                entries = [entry for entry in listing if not entry.name.startswith(_LITTER)]
+                entries = [entry for entry in listing if not entry.name.startswith(LITTER)]
             yield from sorted(entry.path for entry in entries if entry.is_file())
             folders += sorted((entry.path for entry in entries if entry.is_dir()), reverse=True)
         except OSError as error:

@@ -1,12 +1,13 @@
 """The one way in which pixels are loaded: some frames at a time, which may be all of them."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from inbore.arrays import Complexes
+from inbore.io.assembly.image import Image
 from inbore.io.limits import check_size
 from inbore.io.occasion import Occasion
 from inbore.io.parts import Joiner, allocate
@@ -26,6 +27,8 @@ class PixelStore:
     """Puts each part of those frames in its `slot`."""
     grain: int = 1
     """The frames that are stored together, so that fewer cost as much to load."""
+    images: Sequence[Sequence[Image]] = ()
+    """Of each frame, if the format stores single images."""
 
     def placeholder(self) -> Complexes:
         """It has the series' shape, and takes no memory."""
@@ -59,11 +62,14 @@ class OpenScan:
     def whole(self) -> Series:
         return self._loaded(range(self.header.frame_count), self.joiner)
 
+    def frame(self, index: int) -> Series:
+        return self._loaded(range(index, index + 1), self.joiner)
+
     def glimpse(self, index: int) -> Complexes:
         """One frame, with its phase judged by that frame alone. It decides nothing for the rest."""
         return self._loaded(range(index, index + 1), replace(self.joiner)).data
 
-    def streamed(self) -> "StreamedScan":
+    def streamed(self) -> StreamedScan:
         """It reads every frame once: the phase's scale rests on all, and damage shows early."""
         for frames in self.store.chunks():
             data = self.store.load(frames)
@@ -78,7 +84,7 @@ class OpenScan:
         data = self.store.load(frames)
         joiner.witness(data)
         joiner.join(data)
-        return self._described(_holding(self.header, data, frames.start), joiner)
+        return self._described(self.header.holding(data, frames.start), joiner)
 
     def _described(self, series: Series, joiner: Joiner) -> Series:
         scale = series.phase_scale
@@ -113,7 +119,7 @@ class StreamedScan:
         data = self.store.load(chunk)
         self.joiner.join(data)
         for offset, index in enumerate(chunk):
-            yield _holding(self.header, _frame_of(data, offset), index)
+            yield self.header.holding(_frame_of(data, offset), index)
 
     def __repr__(self) -> str:
         return repr(self.header).replace("Series", "Recording", 1)
@@ -122,9 +128,3 @@ class StreamedScan:
 def _frame_of(data: Complexes, index: int) -> Complexes:
     """A copy, since a view that is kept as a baseline would keep its whole chunk."""
     return data if data.shape[3] == 1 else data[:, :, :, index : index + 1].copy(order="F")
-
-
-def _holding(header: Series, data: Complexes, start: int) -> Series:
-    times = header.frame_times
-    own_times = None if times is None else times[start : start + data.shape[3]]
-    return replace(header, data=data, frame_times=own_times)

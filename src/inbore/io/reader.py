@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from inbore.errors import InputError
 from inbore.io.choice import SeveralScansError, Wanted, choose, matching
 from inbore.io.discovery import find_scans
-from inbore.io.inputs import PathLike
+from inbore.io.inputs import PathLike, as_paths, is_run
 from inbore.io.jobs import Job
 from inbore.io.loading import OpenScan
 from inbore.io.overrides import Overrides
@@ -93,7 +93,8 @@ def read_treatment(
 
     Scans are one treatment if they share patient, study, frame of reference, grid and day. Frame
     times are in s from the first scan's first frame; a scan that no clock places keeps its own.
-    The keywords are `read`'s and hold for each scan, and `series` may name several.
+    The keywords are `read`'s and hold for each scan, and `series` may name several. Of a live
+    monitor's run folder, it takes the latest record, with the user's new baselines.
 
     The pixels are checked here, and loaded again a few frames at a time whenever they are asked
     for, so a scan need not fit in memory. Its files must stay where they are.
@@ -110,8 +111,14 @@ def read_treatment(
         axes,
         variable,
     )
-    scans = matching(find_scans(inputs, magnitude, phase), series)
-    recordings = recordings_of(scans, overrides, are_named=series is not None)
+    paths = as_paths(inputs)
+    if len(paths) == 1 and is_run(paths[0]) and series is magnitude is phase is None:
+        from inbore.io.run.records import latest_recordings
+
+        recordings = latest_recordings(paths[0], overrides)
+    else:
+        scans = matching(find_scans(paths, magnitude, phase), series)
+        recordings = recordings_of(scans, overrides, are_named=series is not None)
     _report(dict.fromkeys(note for recording in recordings for note in recording.header.notes))
     return [*recordings]
 

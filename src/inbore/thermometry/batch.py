@@ -62,6 +62,8 @@ def estimate(
     for scan in scans:
         thermometer.new_scan()
         for frame in scan.frames():
+            if frame.new_baselines:
+                thermometer.new_baseline()
             maps = thermometer.update(frame)
             if progress:
                 progress(maps)

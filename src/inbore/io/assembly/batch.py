@@ -27,11 +27,12 @@ def assemble(images: Sequence[Image], overrides: Overrides) -> OpenScan:
                 "at its end, and its headers do not say which. Export the whole series."
             )
     notes = [_interrupted(frames, index) for index in range(kept, len(complete))]
-    notes += [*frames.selection.notes, *_oddities(frames, kept)]
+    notes += [*frames.selection.notes, *oddities(frames, kept)]
     return frames.opened(range(kept), timeline.numbers[:kept], frames.joiner(), notes)
 
 
-def _oddities(frames: Frames, kept: int) -> Iterator[str]:
+def oddities(frames: Frames, kept: int) -> Iterator[str]:
+    """Notes on a scan of which the first `kept` frames are read."""
     layout, timeline = frames.layout, frames.timeline
     slices, plan = layout.stack.examples, layout.stack.examples[0].acquisition.plan
     if timeline.duplicates:

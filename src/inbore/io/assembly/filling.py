@@ -30,6 +30,7 @@ def store_of(frames: list[list[Image]], layout: Layout) -> PixelStore:
         (plane.width, plane.height, slices, len(frames), echoes, coils),
         lambda data, some: _fill(data, frames[some.start : some.stop], layout),
         len(frames) if is_interwoven else 1,
+        frames,
     )
 
 

@@ -1,7 +1,9 @@
 """Images sorted into frames, and those frames as a series. Batch and live share all of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from inbore.arrays import Integers
 from inbore.errors import InputError
@@ -27,7 +29,7 @@ class Frames:
     overrides: Overrides
 
     @classmethod
-    def of(cls, images: Sequence[Image], overrides: Overrides) -> "Frames":
+    def of(cls, images: Sequence[Image], overrides: Overrides) -> Frames:
         selection = select(images)
         chosen = numbered_as_echoes(selection.images, overrides.echo_count)
         layout = Layout.of(chosen, selection.parts)
@@ -39,6 +41,22 @@ class Frames:
             len(frame) == self.layout.size and all(image.is_whole for image in frame)
             for frame in self.timeline.frames
         ]
+
+    def only(self, indices: Sequence[int]) -> Frames:
+        """As if the other frames had never been. The clock and the count begin with the first."""
+        timeline, kept = self.timeline, list(indices)
+        frames, times = [timeline.frames[index] for index in kept], timeline.times
+        return replace(
+            self,
+            selection=replace(self.selection, images=[i for frame in frames for i in frame]),
+            timeline=replace(
+                timeline,
+                frames=frames,
+                numbers=timeline.numbers[kept] - timeline.numbers[kept[0]],
+                times=None if times is None else np.round(times[kept] - times[kept[0]], 6),
+                first_count=timeline.first_count + int(timeline.numbers[kept[0]]),
+            ),
+        )
 
     def joiner(self) -> Joiner:
         magnitude, phase = (

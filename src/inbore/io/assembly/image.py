@@ -64,6 +64,8 @@ class Acquisition:
     study: Any = field(default=None, repr=False)
     identity: Mapping[str, str] = field(default_factory=dict, repr=False)
     """As an `Occasion` has it."""
+    key: Hashable = field(default=None, repr=False)
+    """For DICOM, what tells the series from every other."""
 
     @property
     def vendor(self) -> str | None:
@@ -145,6 +147,11 @@ class Image:
     @property
     def moment(self) -> tuple[int | None, float | None, float | None]:
         return self.repetition, self.time_of_day, self.elapsed
+
+    @property
+    def label(self) -> Hashable:
+        """Equal for the images of one part, slice, echo and coil in every frame."""
+        return self.meaning.part, self.position, self.echo_time, self.echo_number, self.coil
 
 
 @lru_cache(maxsize=64)

@@ -35,6 +35,6 @@ def _outline(images: list[Image]) -> Outline:
     if all(meaning.derived for meaning in meanings):
         aside = images[0].meaning.derived
     echoes = len({(image.echo_time, image.echo_number) for image in images})
-    places = {(i.meaning.part, i.position, i.echo_time, i.echo_number, i.coil) for i in images}
+    places = {image.label for image in images}
     is_one_frame = (acquisition.plan.frames or 1) == 1 and len(places) == len(images)
     return Outline(has_phase, echoes, acquisition.protocol, aside, is_one_frame)

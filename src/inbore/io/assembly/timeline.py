@@ -53,7 +53,7 @@ def sort_in_time(images: Sequence[Image], layout: Layout, repeats_are_frames: bo
     numbers, counted, is_anchored = None, None, True
     if max(map(len, streams)) == 1:
         frames = [[stream[0] for stream in streams]]
-    elif counted := _by_count(streams, clocks.get("AcquisitionTime")):
+    elif counted := _by_count(streams, clocks.get("AcquisitionTime"), not advancing):
         frames, numbers = list(counted.values()), np.array(list(counted)) - min(counted)
     elif advancing:
         frames = _by_clock(streams, advancing[0])
@@ -117,7 +117,9 @@ def _tells_apart(label: Callable[[Image], object], streams: Streams) -> bool:
     return all(len(set(map(label, stream))) == len(stream) for stream in streams)
 
 
-def _by_count(streams: Streams, clock: Clock | None) -> dict[int, list[Image]] | None:
+def _by_count(
+    streams: Streams, clock: Clock | None, is_last_resort: bool
+) -> dict[int, list[Image]] | None:
     """None if the count is of something else, such as slices, or runs against the clock."""
     frames: dict[int, list[Image]] = defaultdict(list)
     for stream in streams:
@@ -125,7 +127,11 @@ def _by_count(streams: Streams, clock: Clock | None) -> dict[int, list[Image]] |
             if image.repetition is None:
                 return None
             frames[image.repetition].append(image)
-    if len(frames) > max(map(len, streams)) or not _tells_apart(lambda i: i.repetition, streams):
+    # Where every slice has lost some frame, pairing the rest in order would mix up their times.
+    has_losses = is_last_resort and any(len(frame) == len(streams) for frame in frames.values())
+    if len(frames) > max(map(len, streams)) and not has_losses:
+        return None
+    if not _tells_apart(lambda image: image.repetition, streams):
         return None
     ordered = dict(sorted(frames.items()))
     starts = [min(map(clock, frame)) for frame in ordered.values()] if clock else []

@@ -145,6 +145,7 @@ class Decoder:
                 _patient_words(tags),
                 {name: values for name in STUDY_KEYWORDS if (values := tags.values(name))},
                 {name: tags.text(name) for name in IDENTITY},
+                key,
             )
             self._acquisitions[key] = acquisition, dialect
         return self._acquisitions[key]

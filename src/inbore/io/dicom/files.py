@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePath
@@ -62,14 +63,20 @@ def dicom_pair(parts: Mapping[str, Part | None]) -> Scan:
     return scan_of(contents.images)
 
 
+@contextmanager
+def discreetly() -> Iterator[None]:
+    """pydicom quotes the values that it finds fault with, and they may be the patient's."""
+    with warnings.catch_warnings(action="ignore"), config.disable_value_validation():
+        yield
+
+
 def _read(parts: Mapping[str, Part | None]) -> _Contents:
     contents, decoder = _Contents(), Decoder()
-    # pydicom quotes the values that it finds fault with, and they may be the patient's.
-    with warnings.catch_warnings(action="ignore"), config.disable_value_validation():
+    with discreetly():
         for path, part in parts.items():
             for file in _unzipped(path, contents):
                 try:
-                    contents.images += _decoded(file, decoder, part)
+                    contents.images += decoded(file, decoder, part)
                 except InputError as error:
                     contents.damage[file.name] = error.with_traceback(None)
     return contents
@@ -85,7 +92,7 @@ def _unzipped(path: str, contents: _Contents) -> Iterator[File]:
         contents.damage[path] = DamagedFileError(path, error)
 
 
-def _decoded(file: File, decoder: Decoder, part: Part | None) -> list[Image]:
+def decoded(file: File, decoder: Decoder, part: Part | None = None) -> list[Image]:
     try:
         with file.open() as stream:
             if not is_dicom(stream.read(PREAMBLE)):

@@ -79,7 +79,7 @@ def placement(affine: Reals, z: int) -> Elements:
     }
 
 
-def save(path: Path, elements: Elements, pixels: NDArray[Any], bits: int = 16) -> None:
+def save(path: Path | BytesIO, elements: Elements, pixels: NDArray[Any], bits: int = 16) -> None:
     """`pixels` is int16 or uint16, and ends in (row, column)."""
     common = {
         "SpecificCharacterSet": "ISO_IR 192",

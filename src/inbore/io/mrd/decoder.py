@@ -28,7 +28,7 @@ _IDENTITY = {
     "StudyInstanceUID": "studyInstanceUID",
     "FrameOfReferenceUID": "frameOfReferenceUID",
 }
-_SIEMENS_TICK = 0.0025
+SIEMENS_TICK = 0.0025
 """s. The format leaves the time stamp's unit to the vendor."""
 
 Attributes = Mapping[str, list[str]]
@@ -68,7 +68,7 @@ class MrdDecoder:
             milliseconds = self._echo_times[contrast]
         time = None
         if vendor_of(self._vendor) == "Siemens":
-            time = int(header["acquisition_time_stamp"]) * _SIEMENS_TICK % DAY
+            time = int(header["acquisition_time_stamp"]) * SIEMENS_TICK % DAY
         plane, positions = _geometry(header, meta)
         channels = int(header["channels"])
         return [

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import h5py
@@ -21,15 +23,12 @@ from inbore.io.limits import check_size
 from inbore.io.mrd.decoder import MrdDecoder
 from inbore.io.scan import Scan, unreadable
 
-_UNREADABLE = (OSError, ValueError, LookupError, TypeError, ZeroDivisionError, ParseError)
-_CONFIG_FILE, _CONFIG_TEXT, _HEADER, _CLOSE, _TEXT, _IMAGE = 1, 2, 3, 4, 5, 1022
-_CONFIG_FILE_BYTES = 1024
-_DATA_TYPES = dict(enumerate(("<u2", "<i2", "<u4", "<i4", "<f4", "<f8", "<c8", "<c16"), 1))
+MALFORMED = (OSError, ValueError, LookupError, TypeError, ZeroDivisionError, ParseError)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _MrdPixels:
-    path: str
+class MrdPixels:
+    file: File
     number: int
     shape: tuple[int, ...]
     read: Callable[[], NDArray[Any]]
@@ -41,8 +40,12 @@ class _MrdPixels:
         return math.prod(self.shape[:-2]) * self.is_whole
 
     @property
+    def path(self) -> str:
+        return self.file.path
+
+    @property
     def name(self) -> str:
-        return f"{self.path} (image {self.number})"
+        return f"{self.file.name} (image {self.number})"
 
     def load(self, planes: Sequence[int]) -> Iterator[NDArray[Any]]:
         try:
@@ -51,7 +54,7 @@ class _MrdPixels:
                 values = values.view(f"c{values.dtype.itemsize}")
             stored = values.reshape(self.whole_planes, *self.shape[-2:])
             return (stored[plane] for plane in planes)
-        except _UNREADABLE as error:
+        except MALFORMED as error:
             raise InputError(f"Cannot read {self.name}: {error}. Save it again.") from None
 
 
@@ -71,7 +74,7 @@ def _images(path: str) -> list[Image]:
         images = list(_in_hdf5(path) if h5py.is_hdf5(path) else _in_stream(path))
     except InboreError:
         raise
-    except _UNREADABLE as error:
+    except MALFORMED as error:
         raise InputError(f"Cannot read {path} as MRD: {error}. Save it again.") from None
     if not images:
         raise InputError(f"{path} holds no MRD images. If it is raw data, reconstruct it first.")
@@ -102,7 +105,7 @@ def _in_hdf5(path: str) -> Iterator[Image]:
             ):
                 if (shape := _shape(header, path)) != data.shape[1:]:
                     raise ValueError(f"image {number} claims {shape}, but has {data.shape[1:]}")
-                pixels = _MrdPixels(path, number, shape, partial(data.__getitem__, number))
+                pixels = MrdPixels(File(path), number, shape, partial(data.__getitem__, number))
                 yield from decoder.decode(header, attributes, pixels, is_complex)
 
 
@@ -111,39 +114,34 @@ def _groups(parent: Any) -> list[Any]:
 
 
 def _in_stream(path: str) -> Iterator[Image]:
-    try:
-        from ismrmrd.hdf5 import image_header_dtype
-    except ImportError:
+    if not find_spec("ismrmrd"):
         raise InputError(
             f'{path} is no HDF5 file. To read it as an MRD stream, run pip install ".[live]".'
-        ) from None
-    decoder, size, number = MrdDecoder(b"", path), Path(path).stat().st_size, 0
-    with File(path).open() as stream:
-        while (message := _integer(stream, 2)) not in (_CLOSE, 0):
-            if message == _CONFIG_FILE:
-                stream.read(_CONFIG_FILE_BYTES)
-            elif message in (_CONFIG_TEXT, _TEXT, _HEADER):
-                text = stream.read(min(_integer(stream, 4), size))
-                decoder = MrdDecoder(text, path) if message == _HEADER else decoder
-            elif message == _IMAGE:
-                fields = stream.read(image_header_dtype.itemsize)
-                attributes = stream.read(min(_integer(stream, 8), size))
-                if stream.tell() == size:  # It broke off, and the assembler will say where.
-                    return
-                (header,) = np.frombuffer(fields, image_header_dtype)
-                shape, dtype = _shape(header, path), np.dtype(_DATA_TYPES[header["data_type"]])
-                start, length = stream.tell(), math.prod(shape) * dtype.itemsize
-                read = partial(_read_array, path, start, length, dtype)
-                pixels = _MrdPixels(path, number, shape, read, stream.seek(length, 1) <= size)
-                yield from decoder.decode(header, attributes, pixels, dtype.kind == "c")
-                number += 1
-            else:
-                raise ValueError(f"it has a message of type {message}, which is no image")
+        )
+    return images_in_stream(File(path), lambda xml: MrdDecoder(xml, path))
 
 
-def _integer(stream: IO[bytes], size: int) -> int:
-    return int.from_bytes(stream.read(size), "little")
+def images_in_stream(file: File, decoder_for: Callable[[bytes], MrdDecoder]) -> Iterator[Image]:
+    """`decoder_for` is given each XML header. The pixels stay in the file."""
+    from inbore.io.mrd.stream import messages
+
+    decoder, number = None, 0
+    # If it broke off, the assembler will say where.
+    with file.open() as stream, suppress(EOFError):
+        size = file.size(stream)
+        for message in messages(stream, size):
+            if isinstance(message, bytes):
+                decoder = decoder_for(message)
+                continue
+            check_size(message.shape, file.name)
+            start, dtype = stream.tell(), message.dtype
+            read = partial(_read_array, file, start, message.length, dtype)
+            is_whole = stream.seek(message.length, 1) <= size
+            pixels = MrdPixels(file, number, message.shape, read, is_whole)
+            decoder = decoder or decoder_for(b"")
+            yield from decoder.decode(message.header, message.attributes, pixels, dtype.kind == "c")
+            number += 1
 
 
-def _read_array(path: str, start: int, length: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-    return np.frombuffer(File(path).read(start, length), dtype)
+def _read_array(file: File, start: int, length: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    return np.frombuffer(file.read(start, length), dtype)

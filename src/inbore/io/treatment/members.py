@@ -20,12 +20,14 @@ class Member:
     opened: OpenScan
     start: float | None = None
     """On a clock that all share, s."""
+    lasted: float = 0.0
+    """For a running scan, which has gone on beyond the frames that were opened, s."""
 
     @property
     def duration(self) -> float:
         """From its first frame to its last, s, or 0 if that is unknown."""
         times = self.opened.header.frame_times
-        return 0.0 if times is None else float(times[-1] - times[0])
+        return max(self.lasted, 0.0 if times is None else float(times[-1] - times[0]))
 
 
 def suits(outline: Outline) -> bool:

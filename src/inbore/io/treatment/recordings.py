@@ -13,7 +13,15 @@ from inbore.io.overrides import Overrides
 from inbore.io.scan import UNREADABLE, Scan, Source, source_files
 from inbore.io.treatment.copies import without_copies
 from inbore.io.treatment.grouping import differences, grouped, is_placed, overlapping
-from inbore.io.treatment.members import Member, blaming, cited, members_of, refuse_lookalikes, suits
+from inbore.io.treatment.members import (
+    Member,
+    blaming,
+    cited,
+    members_of,
+    on_the_clock,
+    refuse_lookalikes,
+    suits,
+)
 
 _NEEDED = ("echo_times", "field_strength", "phase_sign")
 
@@ -23,13 +31,13 @@ def recordings_of(scans: list[Scan], overrides: Overrides, are_named: bool) -> l
     members, notes = _members(scans, overrides, are_named)
     if not members:
         scan, notes = choose(scans, "thermometry")
-        return [_noted(scan.open(overrides).streamed(), notes)]
+        return [noted(scan.open(overrides).streamed(), notes)]
     group, *others = groups = grouped(members)
     if others:
         raise InputError(_several(groups))
     _check(group, are_named)
     first, *rest = _on_one_clock(group, [_streamed(member) for member in group])
-    return [_noted(first, [*_evidence(group), *notes]), *rest]
+    return [noted(first, [*_evidence(group), *notes]), *rest]
 
 
 def treatments_among(scans: list[Scan], overrides: Overrides) -> list[list[str]]:
@@ -41,6 +49,16 @@ def treatments_among(scans: list[Scan], overrides: Overrides) -> list[list[str]]
                 _check(group, False)
                 found.append([member.scan.name for member in group])
     return [names for names in found if len(names) > 1]
+
+
+def are_one_treatment(members: list[Member]) -> bool:
+    """Whether `recordings_of` would take them together, unasked."""
+    try:
+        group, *others = grouped(without_copies(on_the_clock(members))[0])
+        _check(group, False)
+    except InputError:
+        return False
+    return not others
 
 
 def _members(
@@ -156,6 +174,6 @@ def _evidence(group: list[Member]) -> list[str]:
     return notes
 
 
-def _noted(recording: StreamedScan, notes: list[str]) -> StreamedScan:
+def noted(recording: StreamedScan, notes: list[str]) -> StreamedScan:
     header = recording.header
     return replace(recording, header=replace(header, notes=(*notes, *header.notes)))

@@ -14,7 +14,7 @@ from inbore.io.dicom.writing import Elements, clock, placement, unique_id
 from inbore.io.labels import Part
 from inbore.io.occasion import DAY
 from inbore.physics import HERTZ_PER_TESLA
-from inbore.series import Series
+from inbore.series import Recording, Series
 
 _FIRST_DAY = date(2000, 1, 1)
 NOON = DAY / 2
@@ -53,14 +53,15 @@ Stored = tuple[Elements, NDArray[Any]]
 """What goes in one file."""
 
 
-def exposures(series: Series, sign: int, scan: Appointment) -> Frames:
+def exposures(series: Series, pixels: Recording, sign: int, scan: Appointment) -> Frames:
+    """`series` describes the frames of `pixels`, and need not hold them."""
     assert series.echo_times is not None
     assert series.field_strength is not None
     _, _, depth, frames, echoes, coils = series.data.shape
     affine = RAS_FROM_LPS if series.affine is None else series.affine
     times = np.arange(frames) if series.frame_times is None else series.frame_times
     slice_time = float(np.diff(times).min(initial=1.0)) / (depth + 1)
-    peak = max(np.abs(np.nan_to_num(frame.data)).max() for frame in series.frames())
+    peak = max(np.abs(np.nan_to_num(frame.data)).max() for frame in pixels.frames())
     study = {
         "PatientName": "Simulated^Gel",
         "PatientID": "SIM0001",
@@ -83,8 +84,8 @@ def exposures(series: Series, sign: int, scan: Appointment) -> Frames:
     }
     parts: tuple[Part, ...] = ("mag", "phase") if series.has_phase else ("mag",)
     places = [placement(affine, z) for z in range(depth)]
-    for frame in range(frames):
-        data = np.nan_to_num(series.data[:, :, :, frame]).T * (_BRIGHTEST / (peak or 1))
+    for frame, loaded in enumerate(pixels.frames()):
+        data = np.nan_to_num(loaded.data[:, :, :, 0]).T * (_BRIGHTEST / (peak or 1))
         data = data if sign == series.phase_sign else data.conj()
         images = []
         for z, echo, coil in product(range(depth), range(echoes), range(coils)):

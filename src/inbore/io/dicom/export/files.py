@@ -7,7 +7,7 @@ from pathlib import Path
 from inbore.errors import InputError
 from inbore.io.dicom.export import ge, philips, siemens
 from inbore.io.dicom.export.exposures import NOON, Appointment, Frames, Stored, exposures
-from inbore.io.dicom.writing import save, unique_id
+from inbore.io.dicom.writing import Elements, save, unique_id
 from inbore.io.headers import VENDOR_SIGNS, vendor_of
 from inbore.io.inputs import PathLike
 from inbore.io.vendors import VENDORS, Vendor
@@ -54,12 +54,17 @@ def write_dicom(
     scan = Appointment(series_id if study is None else study, name, series_number, start_time)
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths = []
-    frames = exposures(series, VENDOR_SIGNS[vendor_of(vendor) or ""], scan)
+    frames = exposures(series, series, VENDOR_SIGNS[vendor_of(vendor) or ""], scan)
     for number, (elements, pixels) in enumerate(_LAYOUTS[vendor](frames, series.data.shape), 1):
         paths.append(Path(folder) / f"{name}_{number:07}.dcm")
-        ids = {
-            "SeriesInstanceUID": unique_id(series_id, elements["SeriesNumber"]),
-            "SOPInstanceUID": unique_id(series_id, "image", number),
-        }
+        ids = identifiers(series_id, elements, number)
         save(paths[-1], elements | ids, pixels, 16 if vendor == "ge" else 12)
     return paths
+
+
+def identifiers(scan_id: str, elements: Elements, number: int) -> Elements:
+    """For a scan's file of that number."""
+    return {
+        "SeriesInstanceUID": unique_id(scan_id, elements["SeriesNumber"]),
+        "SOPInstanceUID": unique_id(scan_id, "image", number),
+    }

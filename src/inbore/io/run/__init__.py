@@ -1,0 +1,1 @@
+"""The folder in which a live monitor keeps what it receives."""
