@@ -29,7 +29,7 @@ _TERM_PENALTY, _MOTION_PENALTY = 2.5, 20.0
 """The fall in chi-squared that a coefficient must bring, and that any motion at all must."""
 _LEAST_MOTION, _SETTLED = 0.02, 0.02
 """Voxels."""
-_MOST_STEPS = 5
+_MOST_STEPS, _SLOWEST = 5, 0.6
 _BEND = 0.04
 """The likely size of a coefficient of degree 1, over the box's. Higher degrees are smaller."""
 _SLACK = 0.15
@@ -166,15 +166,21 @@ class _Fit:
         self._residual, self._spread = self._values, 0.0
 
     def settled(self, coefficients: Reals, highest: int, most_steps: int) -> Reals:
-        self._weight = self._trust
+        self._weight, last = self._trust, np.zeros((0, 2))
         for _ in range(most_steps):
             order = min(_order(coefficients) + _FURTHER_ORDERS, highest)
             before, coefficients = coefficients, self.step(coefficients, max(order, 0))
             change = np.zeros((max(len(before), len(coefficients)), 2))
-            change[: len(before)] = before
-            change[: len(coefficients)] -= coefficients
-            if np.sqrt(np.sum(change**2)) < _SETTLED * self._level.blur * (1 + len(change) / 10):
+            change[: len(coefficients)] = coefficients
+            change[: len(before)] -= before
+            size = np.sqrt(np.sum(change**2)) / (self._level.blur * (1 + len(change) / 10))
+            if len(last) == len(before) == len(coefficients) == 1:
+                # At sharp edges the steps of a shift fall short, each by the same share.
+                ratio = np.clip(np.sum(change * last) / np.sum(last**2), 0, _SLOWEST)
+                coefficients, change = coefficients + change * ratio / (1 - ratio), change[:0]
+            if size < _SETTLED / (4 if len(change) == self._level.blur == 1 else 1):
                 break
+            last = change
         return coefficients
 
     def step(self, coefficients: Reals, order: int) -> Reals:

@@ -19,6 +19,8 @@ _FAT_TO_WATER = 3.748, 0.01085
 _ECHOES_FOR_ABSOLUTE = 6
 _LEAST_ABSOLUTE_PRECISION = 3.0
 """°C."""
+_SPECTRUM_ERROR = 0.1
+"""Of the fat's amplitude."""
 _LIKELY_RATE_CHANGE = 50.0
 """1/s. It matters only to echoes too close together to measure one."""
 _LEAST_OFFSET = 0.05
@@ -133,6 +135,8 @@ class Lines:
             precision = np.sqrt(
                 np.maximum(fit.precision**2 - 1, 0) / np.maximum(fit.misfit / usual, 1)
             )
+            if len(group.kinds) == 2:
+                precision[0] /= _with_spectrum_error(group.trains)
             phase[own], size[own] = fit.state[SHIFT] * self._to_phase, precision
             gain[own], rate[own] = fit.state[GAIN], fit.state[DECAY] / self._last_time
             coupling[group.voxels] = fit.coupling
@@ -171,10 +175,9 @@ class Lines:
         trains = species.trains(voxels, echoes)
         if len(echoes) >= _ECHOES_FOR_ABSOLUTE:
             priors, stages = np.array([0.1, _FREE, self._priors[DECAY], 0.1]), self._stages[-3:]
-            fit = fit_lines(
-                echoes, trains, self._times, np.zeros((4, 2, len(voxels))), priors, stages
-            )
-            trains, self.absolute = fit.trains, self._temperature(fit, voxels, species)
+            error, start = _with_spectrum_error(trains), np.zeros((4, 2, len(voxels)))
+            fit = fit_lines(echoes / error, trains / error, self._times, start, priors, stages)
+            trains, self.absolute = fit.trains * error, self._temperature(fit, voxels, species)
         powers = np.sum(np.abs(trains) ** 2, axis=1, keepdims=True) + np.float32(1e-12)
         return np.asarray(trains + (echoes - trains.sum(axis=0)) * (powers / powers.sum(axis=0)))
 
@@ -190,6 +193,11 @@ class Lines:
         sure = (error < _LEAST_ABSOLUTE_PRECISION) & species.is_reference.ravel()[voxels]
         celsius.ravel()[voxels[sure]] = (at_zero - apart[sure]) / per_degree
         return celsius
+
+
+def _with_spectrum_error(trains: Complexes) -> Reals:
+    """The noise of mixed voxels, 1, and the error of the fat's spectrum, which a bright one shows."""
+    return np.asarray(np.hypot(1, _SPECTRUM_ERROR * np.abs(trains[0, 0])))
 
 
 @kernel

@@ -29,7 +29,7 @@ _NEGLIGIBLE_MISFIT, _MOST_MISFIT = 0.1, 1.0
 _HEATED, _DIMMED = 8.0, 0.08
 """Fat counts as heated where the water by it is this much warmer than the rest, °C, or where it
 has lost this much more of its amplitude."""
-_LEAST_LOCAL_FIELD = 1.0
+_LEAST_LOCAL_FIELD, _CLEAR_LINE, _MOST_UNCERTAINTY = 1.0, 0.5, 2.0
 """°C."""
 _SMOOTHED_NOISE = 0.075
 _VOXELS_PER_MISFIT = 100.0
@@ -57,7 +57,7 @@ class Field:
 
 class FatReference:
     def __init__(self, fat: Mask, water: Mask, order: int | None, per_degree: float) -> None:
-        self._fat, self._order, self._per_degree = fat, order, per_degree
+        self._fat, self._water, self._order, self._per_degree = fat, water, order, per_degree
         self._leverages = _leverages(self._fat, _HIGHEST_ORDER if order is None else order)
         bearable = [each[water].mean() <= _MOST_LEVERAGE for each in self._leverages]
         self.reach = int(np.sum(np.cumprod(bearable))) - 1
@@ -72,7 +72,9 @@ class FatReference:
         patch.require_order(highest)
         one_degree = abs(self._per_degree) / change.compression
         background = fit_background(patch, orders, orders[0], one_degree, _NEGLIGIBLE_MISFIT)
-        if background.misfit > _MOST_MISFIT:
+        # Faint fat's noise has long tails, which pass for misfit.
+        faintness = 1 / median(change.snr[FAT][usable] * abs(self._per_degree))
+        if background.misfit > np.hypot(_MOST_MISFIT, faintness / 2):
             raise BackgroundModelError(
                 f"No polynomial describes the fat's change: order {background.order} misses it by "
                 f"{background.misfit:.1f} °C. Use the auto method, or a smaller region."
@@ -83,9 +85,15 @@ class FatReference:
         misfit = (background.misfit * self._per_degree) ** 2 * min(
             _VOXELS_PER_MISFIT / count, 1 / terms
         )
-        return Field(
-            phase, terms * (noise + misfit) * self._leverages[background.order], background
-        )
+        variance = terms * (noise + misfit) * self._leverages[background.order]
+        if (
+            error := variance[self._water].mean() ** 0.5 / abs(self._per_degree)
+        ) > _MOST_UNCERTAINTY:
+            raise RegionError(
+                f"The fat is too little, or too far from the water: its field would err by "
+                f"{error:.1f} °C there. Use the auto method, or a region nearer the fat."
+            )
+        return Field(phase, variance, background)
 
     def levelled(self, change: Change, drift: Field) -> Field:
         """The water's own drift, moved to meet fat that is too local to give more than a level."""
@@ -96,13 +104,15 @@ class FatReference:
         return Field(drift.phase + level, 1.6 / weights.sum(dtype=float), drift.background)
 
     def with_own_lines(self, change: Change, field: Field, always: bool) -> Field:
-        """In mixed voxels, the voxel's own fat: `always`, or else smoothed, and only where it
-        plainly departs from `field`."""
-        precision = (change.snr[FAT] * self._fat).astype(float) ** 2
-        departure, own = change.phase[FAT] - field.phase, precision > 0
+        """In mixed voxels, the voxel's own fat, smoothed where it is faint: `always`, or else
+        only where it plainly departs from `field`."""
+        alone = (change.snr[FAT] * self._fat).astype(float) ** 2
+        departure, own = change.phase[FAT] - field.phase, alone > 0
+        is_clear = always & (alone * (_CLEAR_LINE * self._per_degree) ** 2 > 1)
+        total = _in_plane(alone) + 1e-30
+        departure = np.where(is_clear, departure, _in_plane(departure * alone) / total)
+        precision = np.where(is_clear, alone, total / _SMOOTHED_NOISE)
         if not always:
-            total = _in_plane(precision) + 1e-30
-            departure, precision = _in_plane(departure * precision) / total, total / _SMOOTHED_NOISE
             own &= (departure**2 * precision > 16) & (
                 np.abs(departure / self._per_degree) > _LEAST_LOCAL_FIELD
             )
