@@ -27,7 +27,7 @@ _FURTHER_ORDERS = 4
 """How many orders beyond the last step's are tried."""
 _TERM_PENALTY, _MOTION_PENALTY = 2.5, 20.0
 """The fall in chi-squared that a coefficient must bring, and that any motion at all must."""
-_LEAST_MOTION, _SETTLED = 0.02, 0.02
+_LEAST_MOTION, _SETTLED, _SLIGHT_BEND = 0.02, 0.02, 0.5
 """Voxels."""
 _MOST_STEPS, _SLOWEST = 5, 0.6
 _BEND = 0.04
@@ -61,6 +61,7 @@ class Template:
         self._shape = tuple(span.stop - span.start for span in box)
         self._highest = min(_HIGHEST_ORDER, max(self._shape) // _VOXELS_PER_ORDER)
         self._finest = _Level(image, box, 1, min(4, -(-max(self._shape) // _CELLS)), noise)
+        self._moves_whole = False
 
     @property
     def look(self) -> Reals:
@@ -70,7 +71,23 @@ class Template:
     def match(self, image: Reals, dimming: Reals | None = None) -> Match:
         """`dimming`, on the box, is the log of a factor by which the image is thought to differ."""
         fine = _Fit(self._finest, image, dimming)
+        match = self._shifted(fine, image) if self._moves_whole else None
+        match = match or self._searched(fine, image, dimming)
+        if len(match.coefficients):
+            self._moves_whole = _is_nearly_a_shift(match.coefficients)
+        return match
+
+    def _shifted(self, fine: _Fit, image: Reals) -> Match | None:
+        """The short way, with no coarse levels, if little more than a shift explains the image."""
+        coefficients = fine.settled(self._correlator.shift(image)[None], self._highest, _MOST_STEPS)
+        if not (fine.is_within_noise and _is_nearly_a_shift(coefficients)):
+            return None
+        has_moved = np.abs(coefficients).sum() >= _LEAST_MOTION
+        return Match(coefficients if has_moved else coefficients[:0], fine.mismatch, fine.look)
+
+    def _searched(self, fine: _Fit, image: Reals, dimming: Reals | None) -> Match:
         still = np.zeros((0, 2))
+        fine.forget()
         found = fine.step(still, min(_FURTHER_ORDERS, self._highest))
         if not len(found) and fine.is_within_noise:
             return Match(still, fine.mismatch, fine.look)
@@ -165,8 +182,13 @@ class _Fit:
         self._weight: Reals = self._trust
         self._residual, self._spread = self._values, 0.0
 
+    def forget(self) -> None:
+        """The robust weights, which belong to the last displacement tried."""
+        self._weight = self._trust
+
     def settled(self, coefficients: Reals, highest: int, most_steps: int) -> Reals:
-        self._weight, last = self._trust, np.zeros((0, 2))
+        self.forget()
+        last = np.zeros((0, 2))
         for _ in range(most_steps):
             order = min(_order(coefficients) + _FURTHER_ORDERS, highest)
             before, coefficients = coefficients, self.step(coefficients, max(order, 0))
@@ -256,6 +278,10 @@ class _Fit:
         matrix[::2, 1::2] = matrix[1::2, ::2] = (both - yy - xx) / 2
         redundancy = self._level.redundancy
         return matrix / redundancy, np.column_stack([to_y, to_x]).ravel() / redundancy
+
+
+def _is_nearly_a_shift(coefficients: Reals) -> bool:
+    return bool(np.linalg.norm(coefficients[1:]) < _SLIGHT_BEND)
 
 
 def _order(coefficients: Reals) -> int:
