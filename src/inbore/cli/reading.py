@@ -1,15 +1,14 @@
 """The options that say what to read, which every command that takes a scan shares."""
 
-import functools
-import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import inbore
+from inbore.cli.groups import OptionGroup, with_groups
 from inbore.cli.shared import numbers
 from inbore.errors import InputError
 
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 # fmt: off
 @dataclass(frozen=True)
-class Reading:
+class _Inputs(OptionGroup):
     inputs: Annotated[list[Path] | None, Argument(
         metavar="INPUT...", show_default=False,
         help="Folders, zips or files: DICOM, NIfTI, PAR/REC, MATLAB, NumPy or MRD.")] = None
@@ -34,6 +33,12 @@ class Reading:
         metavar='"x y ..."', help="An array's axes, in order, from: x y z time echo coil.")] = None
     variable: Annotated[str | None, Option(
         metavar="NAME", help="The array in a .mat or .npz file. [default: the complex one]")] = None
+
+
+@dataclass(frozen=True)
+class Stated(OptionGroup):
+    """What the user says of a scan, which counts for more than its headers."""
+
     te_ms: Annotated[str | None, Option(
         metavar="MS[,MS...]", help="Echo times, ms. [default: the header's]")] = None
     field_strength: Annotated[float | None, Option(
@@ -47,14 +52,20 @@ class Reading:
         help="Time between frames, s. [default: the header's times]")] = None
 
     def keywords(self) -> dict[str, Any]:
-        """For `inbore.read`."""
-        if not (self.inputs or self.magnitude or self.phase):
-            raise InputError("Name the scan's folder or files, or give --magnitude and --phase.")
-        keywords: dict[str, Any] = vars(self) | {"inputs": self.inputs or ()}
+        keywords = dict(vars(self))
         if (te_ms := keywords.pop("te_ms")) is not None:
             keywords["echo_times"] = [time / 1000 for time in numbers(te_ms, "--te-ms")]
         return keywords
 # fmt: on
+
+
+@dataclass(frozen=True)
+class Reading(Stated, _Inputs):
+    def keywords(self) -> dict[str, Any]:
+        """For `inbore.read`."""
+        if not (self.inputs or self.magnitude or self.phase):
+            raise InputError("Name the scan's folder or files, or give --magnitude and --phase.")
+        return super().keywords() | {"inputs": self.inputs or ()}
 
 
 def read_for(job: Job, reading: Reading, dicom: bool, bins: int = 0) -> inbore.Series:
@@ -80,18 +91,5 @@ def _require_study(series: inbore.Series) -> None:
 
 
 def reads_scans(command: Callable[..., None]) -> Callable[..., None]:
-    """Makes each field of `Reading` an option of a command whose first argument is one."""
-
-    @functools.wraps(command)
-    def wrapped(**options: Any) -> None:
-        reading = Reading(**{item.name: options.pop(item.name) for item in fields(Reading)})
-        command(reading, **options)
-
-    _, *own = inspect.signature(command).parameters.values()
-    parameters = [
-        parameter.replace(kind=parameter.KEYWORD_ONLY)
-        for parameter in (*own[:2], *inspect.signature(Reading).parameters.values(), *own[2:])
-    ]
-    wrapped.__dict__["__signature__"] = inspect.Signature(parameters)
-    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapped
+    """For a command whose first argument is a `Reading`."""
+    return with_groups(command, after=2)

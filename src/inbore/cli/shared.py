@@ -35,9 +35,12 @@ def protocol_keys(path: str | Path | None) -> dict[str, Any] | None:
 
 
 def region(
-    series: Series, option: str, file: Path | None, voxels: str | None, mm: str | None
+    series: Series | None, option: str, file: Path | None, voxels: str | None, mm: str | None
 ) -> Region | None:
-    """From whichever of `option`, `option`-voxels and `option`-mm was given."""
+    """From whichever of `option`, `option`-voxels and `option`-mm was given.
+
+    With no `series` yet, a small disc stands in for a file's mask.
+    """
     from inbore.io import read_mask
     from inbore.regions import VoxelBall, WorldBall
 
@@ -52,4 +55,6 @@ def region(
             if len(values) not in counts:
                 raise InputError(f"{option}-{suffix} takes {form}, not {text!r}.")
             return ball(values[:-1], values[-1])
-    return None if file is None else read_mask(file, series)
+    if file is None:
+        return None
+    return VoxelBall((0, 0), 1) if series is None else read_mask(file, series)
