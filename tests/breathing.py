@@ -115,7 +115,7 @@ def breathing(
         along = (u[..., None] + 1j * v[..., None]) * np.exp(-1j * turns) / size
         return np.exp(-2 * np.abs(along - 0.5) ** 2 + 1j * (turns + 3 * along.imag))
 
-    body = inside(x, y) > (1 if edge else 0)
+    body = inside(x, y) > (0 if sampled == "fourier" else 1.5)  # Points alias at the very edge.
     scale = np.median(np.linalg.norm(sensitivities(x, y), axis=-1)[body])
     largest = max(np.hypot(*(bend(x, y) for bend in bends))[body].max(), 1e-9)
     images = []

@@ -46,7 +46,10 @@ def test_maps_are_in_the_scans_study_and_in_degrees(run, scan, tmp_path):
     assert run("thermometry", scan, "-o", tmp_path / "out", "--dicom")[0] == 0
     heat = nibabel.load(tmp_path / "out" / "temperature_change.nii.gz").get_fdata()
     source = pydicom.dcmread(min(scan.iterdir()))
-    maps = [pydicom.dcmread(path) for path in sorted((tmp_path / "out" / "dicom").iterdir())]
+    (tmp_path / "temperature_change").mkdir()
+    for path in (tmp_path / "out" / "dicom").glob("temperature_change_*"):
+        path.copy_into(tmp_path / "temperature_change")
+    maps = [pydicom.dcmread(path) for path in sorted((tmp_path / "temperature_change").iterdir())]
     assert len({image.SOPInstanceUID for image in maps}) == len(maps) == 8
     assert len({image.SeriesInstanceUID for image in [*maps, source]}) == 2
     for image, expected in zip(maps, heat.T.reshape(8, 48, 48), strict=True):
@@ -60,7 +63,7 @@ def test_maps_are_in_the_scans_study_and_in_degrees(run, scan, tmp_path):
     assert [image.AcquisitionTime[:6] for image in maps[:3]] == ["120000", "120000", "120002"]
 
     series = inbore.read(scan)
-    (path,) = dcm2niix(tmp_path / "out" / "dicom", tmp_path / "nifti")
+    (path,) = dcm2niix(tmp_path / "temperature_change", tmp_path / "nifti")
     values, affine = turned_like(nibabel.load(path), series)
     assert greatest_shift(affine, series.affine, series.grid_shape) < 0.01
     assert np.nanmax(np.abs(values - heat)) <= 0.00501

@@ -11,7 +11,7 @@ from inbore import VoxelBall
 from inbore.errors import BackgroundModelError
 from inbore.thermometry import estimate
 
-from real_scans import COOLING_TUBE, gaussian, head, liver, tube_means
+from real_scans import COOLING_TUBE, gaussian, head, injection_sites, liver, tube_means, with_heat
 from scenes import last_map, rms
 
 pytestmark = pytest.mark.usefixtures("real_data")
@@ -76,3 +76,14 @@ def test_dcm2niix_names_echoes_and_scale(real_data):
     assert series.field_strength == pytest.approx(3.0004, abs=1e-4)
     assert series.frame_times is None
     assert series.has_phase
+
+
+@pytest.mark.parametrize("voxels", [0, 2.3])
+@pytest.mark.parametrize("name", ["liver", "head", "16 echoes"])
+def test_heat_injected_into_a_real_series_and_only_that_makes_a_lesion(name, voxels):
+    series, centre = injection_sites()[name]
+    heat = gaussian(series.grid_shape, centre, 5, 20)
+    result = estimate(with_heat(series, heat, frames=6, voxels=voxels))
+    assert rms((last_map(result) - heat)[heat > 10]) <= 1
+    assert result.lesion[centre]
+    assert not result.lesion[heat < 10].any()

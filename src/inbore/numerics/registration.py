@@ -25,8 +25,8 @@ _CELLS = 32
 _HIGHEST_ORDER, _VOXELS_PER_ORDER, _GAIN_ORDER = 14, 6, 4
 _FURTHER_ORDERS = 4
 """How many orders beyond the last step's are tried."""
-_TERM_PENALTY, _MOTION_PENALTY = 2.5, 20.0
-"""The fall in chi-squared that a coefficient must bring, and that any motion at all must."""
+_TERM_PENALTY, _SHIFT_PENALTY, _BEND_PENALTY = 2.5, 6.0, 26.0
+"""The fall in chi-squared that a coefficient must bring; a shift; and any deformation."""
 _LEAST_MOTION, _SETTLED, _SLIGHT_BEND = 0.02, 0.02, 0.5
 """Voxels."""
 _MOST_STEPS, _SLOWEST = 5, 0.6
@@ -226,7 +226,7 @@ class _Fit:
 
         falls = np.cumsum(whiten(cholesky(matrix), projection) ** 2 - _TERM_PENALTY)
         counts = np.array([2 * term_count(each, 2) for each in range(order + 1)])
-        gains = falls[counts - 1] - _MOTION_PENALTY * np.minimum(np.arange(order + 1) + 1, 2)
+        gains = falls[counts - 1] - np.where(np.arange(order + 1), _BEND_PENALTY, _SHIFT_PENALTY)
         count = counts[gains.argmax()] * (gains.max() > 0)
         return solve(matrix[:count, :count].copy(), projection[:count]).reshape(-1, 2)
 

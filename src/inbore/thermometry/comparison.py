@@ -47,7 +47,7 @@ class Comparison:
             shift, ambiguous = self._history.follow(shift, snr)
             if share(coherent, snr > 0) > 0.5:
                 self._history.record(shift, coherent, ambiguous)
-        box, errors = self._baseline.anatomy.box, variance(shift, snr)
+        box, errors = self._baseline.anatomy.box, variance(shift, snr, 0.0)
         return Shift(
             box, shift, snr > 0, Status.SUBTRACTED, errors, lost=change.lost, ambiguous=ambiguous
         )

@@ -1,6 +1,6 @@
 """The change of field since the baseline: from fat if there is enough, else from unheated water."""
 
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +24,8 @@ from inbore.thermometry.self_masking import fit_background
 
 MOST_TRUSTED_MISFIT = 0.5
 """°C."""
+_MOST_FAT_ERROR = 0.3
+"""°C. Beyond it, the water gives the field's shape better than the fat does."""
 
 
 class Drift:
@@ -42,18 +44,16 @@ class Drift:
                     "There is no fat beside the water to serve as a reference. Use the auto method."
                 )
             return fat.with_own_lines(change, fat.polynomial(change), True), Status.FAT_REFERENCED
-        if fat and fat.reach >= 1:
-            with suppress(RegionError, BackgroundModelError):
-                field = fat.polynomial(change)
-                if field.background.misfit <= MOST_TRUSTED_MISFIT:
-                    return fat.with_own_lines(change, field, False), Status.FAT_REFERENCED
-        field, status = self._of_water(change, has_moved, was_hot)
-        if fat and status is Status.SUBTRACTED and field.background.misfit <= MOST_TRUSTED_MISFIT:
-            with suppress(RegionError):
-                return fat.with_own_lines(
-                    change, fat.levelled(change, field), False
-                ), Status.FAT_REFERENCED
-        return field, status
+        if fat is None:
+            return self._of_water(change, has_moved, was_hot)
+        field = _trusted(lambda: fat.polynomial(change)) if fat.reach >= 1 else None
+        if field is None or fat.error_in_water(field.variance) > _MOST_FAT_ERROR:
+            drift, status = self._of_water(change, has_moved, was_hot)
+            if status is Status.SUBTRACTED:
+                field = _trusted(lambda: fat.levelled(change, drift)) or field
+            if field is None:
+                return drift, status
+        return fat.with_own_lines(change, field, False), Status.FAT_REFERENCED
 
     def _of_water(
         self, change: Change, has_moved: bool, was_hot: Mask | None
@@ -73,6 +73,14 @@ class Drift:
                     raise
         # The tissue lies in another part of the magnet's field. Its own phase still cancels.
         return Field.of(fit_static(*fit), change), Status.REFERENCELESS
+
+
+def _trusted(fit: Callable[[], Field]) -> Field | None:
+    try:
+        field = fit()
+    except RegionError, BackgroundModelError:
+        return None
+    return field if field.background.misfit <= MOST_TRUSTED_MISFIT else None
 
 
 def since_first_frame(change: Change, radians_per_degree: float, less_drift: bool) -> Reals:

@@ -196,7 +196,7 @@ class Lines:
 
 
 def _with_spectrum_error(trains: Complexes) -> Reals:
-    """The noise of mixed voxels, 1, and the error of the fat's spectrum, which a bright one shows."""
+    """Of mixed voxels: the noise, 1, with the error of the fat's spectrum."""
     return np.asarray(np.hypot(1, _SPECTRUM_ERROR * np.abs(trains[0, 0])))
 
 

@@ -86,14 +86,17 @@ class FatReference:
             _VOXELS_PER_MISFIT / count, 1 / terms
         )
         variance = terms * (noise + misfit) * self._leverages[background.order]
-        if (
-            error := variance[self._water].mean() ** 0.5 / abs(self._per_degree)
-        ) > _MOST_UNCERTAINTY:
+        if (error := self.error_in_water(variance)) > _MOST_UNCERTAINTY:
             raise RegionError(
                 f"The fat is too little, or too far from the water: its field would err by "
                 f"{error:.1f} °C there. Use the auto method, or a region nearer the fat."
             )
         return Field(phase, variance, background)
+
+    def error_in_water(self, variance: Reals | float) -> float:
+        """RMS, °C."""
+        mean = np.broadcast_to(variance, self._water.shape).mean(where=self._water)
+        return float(mean**0.5 / abs(self._per_degree))
 
     def levelled(self, change: Change, drift: Field) -> Field:
         """The water's own drift, moved to meet fat that is too local to give more than a level."""

@@ -103,7 +103,7 @@ class Treatment:
         np.copyto(self._latest[0], counted, where=measured)
         np.copyto(self._latest[1], deviation, where=measured)
         self._count_dose(volume, counted, time, frame)
-        peak = peak_of(degrees, deviation)
+        peak = peak_of(counted, deviation)
         if ambiguous_voxels:
             deviation[ambiguous] = TURN / 2 / abs(self._run.setup.radians_per_degree)
 
