@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from inbore.cli import convert, demo, fatwater, info, marker, simulate, thermometry
+from inbore.cli import convert, demo, fatwater, info, marker, monitor, replay, simulate, thermometry
 from inbore.errors import InboreError
 from inbore.io.text import printable
 
@@ -19,6 +19,8 @@ app = typer.Typer(
 app.command()(thermometry.thermometry)
 app.command()(fatwater.fatwater)
 app.command()(marker.marker)
+app.command()(monitor.monitor)
+app.command()(replay.replay)
 app.command()(info.info)
 app.command()(convert.convert)
 app.command()(demo.demo)

@@ -1,5 +1,6 @@
 """Options that several commands take, and their parsing."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,6 +18,15 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier
 Dicom = Annotated[
     bool, typer.Option("--dicom", help="Also write the maps as DICOM, in the scan's own study.")
 ]
+_LIVE_LIBRARIES = "filelock ismrmrd pyigtl pynetdicom starlette uvicorn watchfiles".split()
+
+
+def require_live() -> None:
+    if missing := [name for name in _LIVE_LIBRARIES if not find_spec(name)]:
+        raise InputError(
+            f"Live monitoring needs {', '.join(missing)}. In your clone of inbore, run "
+            'pip install ".[live]".'
+        )
 
 
 def numbers(text: str, option: str) -> list[float]:

@@ -13,8 +13,10 @@ from typing import IO, Any
 
 import numpy as np
 
-with warnings.catch_warnings():  # It changes the filters on import.
-    from ismrmrd import AcquisitionHeader, WaveformHeader
+from inbore.io.inputs import File
+
+with warnings.catch_warnings(record=True):  # On import it turns warnings on, and then warns.
+    from ismrmrd import AcquisitionHeader, Meta, WaveformHeader
     from ismrmrd.hdf5 import image_header_dtype
 
 _CONFIG_FILE, _CONFIG_TEXT, HEADER, _CLOSE, TEXT = 1, 2, 3, 4, 5
@@ -68,6 +70,22 @@ class ImageHead:
 
 def text_message(kind: int, text: bytes) -> bytes:
     return struct.pack("<HI", kind, len(text)) + text
+
+
+def attributes_of(**values: object) -> bytes:
+    """An image's, from single values or tuples."""
+    lists = {
+        name: list(map(str, np.ravel(np.array(value, object)))) for name, value in values.items()
+    }
+    return str(Meta(lists).serialize()).encode()
+
+
+def first_head(file: File) -> ImageHead:
+    with file.open() as stream:
+        for message in messages(stream, file.size(stream)):
+            if isinstance(message, ImageHead):
+                return message
+    raise ValueError("it holds no image")
 
 
 def messages(stream: IO[bytes], longest: int) -> Iterator[bytes | ImageHead]:

@@ -1,0 +1,1 @@
+"""Thermometry while the scanner runs. It needs the extra `live`."""

@@ -1,0 +1,1 @@
+"""Plays a scan into a monitor, as a scanner would send it."""

@@ -1,0 +1,183 @@
+"""A folder into which the scanner exports DICOM. Its files are only ever read."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from stat import S_ISREG
+from threading import Event, Thread
+
+from watchfiles import watch
+
+from inbore.errors import InputError, OutputError
+from inbore.io.dicom.parsing import PREAMBLE, is_dicom
+from inbore.io.inputs import LITTER, is_run
+from inbore.io.run.folder import ASIDE, IMAGES, RECORDS
+from inbore.live import limits
+from inbore.live.intake import Intake
+
+_STEP_MS, _IDLE_MS = 2, 50
+_SWEEP, _SWEEP_REST = 0.25, 50
+"""A share reports no changes made from elsewhere, so the folders are also looked over: every so
+many s, or so many times as long as that took."""
+_COARSEST_CLOCK = 2.0
+"""Of a file system, s. Within it, a further change may leave a folder's time the same."""
+_SETTLE = 1.0
+"""How long a doubtful file must stay unchanged, s."""
+_BLANKER = 0.01
+"""Of a file, beyond the usual zeros at its end."""
+
+Stamp = tuple[int, int]
+"""A file's time of change, ns, and its size."""
+
+
+@dataclass
+class _Listed:
+    """A folder, which is listed again only while it may have changed."""
+
+    changed: int
+    since: float
+    subfolders: list[str]
+    is_final: bool = False
+
+
+@contextmanager
+def watching(intake: Intake, folder: Path) -> Iterator[None]:
+    stopping = Event()
+    watcher = _Watcher(intake, folder.resolve(), stopping)
+    thread = Thread(target=watcher.run, name="inbore watcher", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+
+
+def check_watchable(folder: Path, output: Path) -> None:
+    folder, output = folder.resolve(), output.resolve()
+    if folder == output or any(folder.is_relative_to(output / n) for n in (IMAGES, ASIDE, RECORDS)):
+        raise InputError("--watch names the monitor's own folder. Choose another output folder.")
+    if not folder.is_dir():
+        raise InputError(f"--watch names no folder: {folder}. Create it, or check the path.")
+
+
+class _Watcher:
+    def __init__(self, intake: Intake, top: Path, stopping: Event) -> None:
+        self._intake, self._top, self._stopping = intake, str(top), stopping
+        output = intake.store.folder.resolve()
+        self._own = f"{output}{os.sep}" if output.is_relative_to(top) else None
+        self._done: dict[str, int] = {}
+        """The hash of each file's stamp."""
+        self._doubtful: dict[str, tuple[Stamp, float]] = {}
+        """Since when each has been as it is."""
+        self._folders: dict[str, _Listed] = {}
+        self._usual_blank = self._next_sweep = 0.0
+
+    def run(self) -> None:
+        self._sweep(were_there=True)
+        while not self._stopping.is_set():
+            try:
+                for changes in watch(
+                    self._top,
+                    watch_filter=None,
+                    debounce=4 * _STEP_MS,
+                    step=_STEP_MS,
+                    stop_event=self._stopping,
+                    rust_timeout=_IDLE_MS,
+                    yield_on_timeout=True,
+                    ignore_permission_denied=True,
+                ):
+                    self._attend({path for _, path in changes})
+            except OSError, RuntimeError:  # The sweeps go on.
+                self._stopping.wait(_SWEEP)
+                self._attend(set())
+
+    def _attend(self, changed: set[str]) -> None:
+        now = time.monotonic()
+        settled = {path for path, (_, since) in self._doubtful.items() if now - since >= _SETTLE}
+        self._look_at(changed | settled)
+        if now >= self._next_sweep:
+            self._sweep()
+
+    def _sweep(self, were_there: bool = False) -> None:
+        start, paths, folders = time.monotonic(), set[str](), [self._top]
+        earlier, self._folders = self._folders, {}
+        while folders:
+            folder = folders.pop()
+            try:
+                changed = Path(folder).stat().st_mtime_ns
+                listed = earlier.get(folder)
+                if listed is None or listed.changed != changed:
+                    listed = _Listed(changed, start, [])
+                if not listed.is_final:
+                    with os.scandir(folder) as listing:
+                        entries = [entry for entry in listing if self._is_foreign(entry.path)]
+                    inner = (e.path for e in entries if e.is_dir(follow_symlinks=False))
+                    listed.subfolders = [path for path in inner if not is_run(path)]
+                    listed.is_final = start - listed.since > _COARSEST_CLOCK
+                    paths |= {entry.path for entry in entries if entry.path not in self._done}
+                self._folders[folder] = listed
+                folders += listed.subfolders
+            except OSError as error:
+                if folder == self._top:
+                    self._intake.board.notice(f"Cannot list the watched folder: {error.strerror}.")
+        now = time.monotonic()
+        self._next_sweep = now + max(_SWEEP, _SWEEP_REST * (now - start) * (not were_there))
+        self._look_at(paths, were_there)
+
+    def _is_foreign(self, path: str) -> bool:
+        is_own = self._own and f"{path}{os.sep}".startswith(self._own)
+        return not (is_own or path.rpartition(os.sep)[2].startswith(LITTER))
+
+    def _look_at(self, paths: set[str], were_there: bool = False) -> None:
+        stamps: dict[str, Stamp] = {}
+        for path in filter(self._is_foreign, paths):
+            with suppress(OSError):
+                if S_ISREG((status := Path(path).stat()).st_mode):
+                    stamps[path] = status.st_mtime_ns, status.st_size
+            if path not in stamps:
+                self._done.pop(path, None)
+                self._doubtful.pop(path, None)
+        for path in sorted(stamps, key=lambda path: (stamps[path][0], path)):
+            if self._done.get(path) != hash(stamps[path]) and not self._stopping.is_set():
+                self._offer(path, stamps[path], were_there)
+
+    def _offer(self, path: str, stamp: Stamp, was_there: bool) -> None:
+        now = time.monotonic()
+        age = max(0.0, time.time() - stamp[0] / 1e9) * was_there
+        earlier, since = self._doubtful.pop(path, (stamp, now - age))
+        since = since if earlier == stamp else now
+        is_settled = now - since >= _SETTLE
+        try:
+            is_done = self._take(path, stamp[1], now - age, is_settled)
+        except InputError as error:
+            if is_done := is_settled:
+                self._intake.board.notice(f"Passed over a watched file until it changes. {error}")
+        except (OSError, OutputError) as error:  # It may be locked, or our disk full, for a time.
+            if is_settled and isinstance(error, OSError):
+                self._intake.board.notice(f"Cannot read a watched file: {error.strerror}.")
+            is_done, since = False, now
+        if is_done:
+            self._done[path] = hash(stamp)
+        else:
+            self._doubtful[path] = stamp, since
+
+    def _take(self, path: str, size: int, arrived: float, is_settled: bool) -> bool:
+        """False if it may be half written."""
+        with Path(path).open("rb") as stream:
+            if not is_dicom(content := stream.read(PREAMBLE)):
+                return is_settled
+            if size > limits.MESSAGE_BYTES:
+                raise InputError(f"It is over {limits.MESSAGE_BYTES:,} bytes.")
+            content += stream.read(limits.MESSAGE_BYTES)
+        # A file may be given its full size before its pixels are written.
+        blank = 1 - len(content.rstrip(b"\0")) / len(content)
+        if blank > self._usual_blank + _BLANKER and not is_settled:
+            return False
+        is_image = self._intake.dicom(content, arrived)
+        if is_image and is_settled:
+            self._usual_blank = max(self._usual_blank, blank)
+        return is_image or is_settled
