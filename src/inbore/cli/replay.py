@@ -9,8 +9,18 @@ from typer import Option
 from inbore.cli.progress import progress
 from inbore.cli.reading import Reading, Stated, read_treatment_for, reads_scans
 from inbore.cli.shared import require_live
+from inbore.errors import InputError
 
-Speed = Annotated[float, Option(help="How many times the scanner's pace. inf does not wait.")]
+
+def _checked(speed: float) -> float:
+    if not speed > 0:
+        raise InputError(f"The speed is {speed:g}. Give more than 0: 1 is the scanner's pace.")
+    return speed
+
+
+Speed = Annotated[
+    float, Option(callback=_checked, help="How many times the scanner's pace. inf does not wait.")
+]
 
 
 # fmt: off

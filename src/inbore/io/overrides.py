@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from inbore.errors import InputError
+from inbore.series import Series
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,16 @@ class Overrides:
             raise InputError(
                 f"The frame interval is {self.frame_interval}. Give a positive number of seconds."
             )
+
+    def check(self) -> None:
+        """Refuses now what any scan would refuse later."""
+        Series.from_array(
+            np.ones((1, 1, self.echo_count or 1)),
+            "x y echo",
+            echo_times=self.echo_times,
+            field_strength=self.field_strength,
+            phase_sign=self.phase_sign,
+        )
 
     @property
     def echo_count(self) -> int:

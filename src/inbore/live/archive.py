@@ -67,7 +67,9 @@ def _copy_out(store: Store, record: Record, later: list[Record]) -> None:
             except OSError:
                 write_durably(images / file.name, Path(file.path).read_bytes())
         sync_folder(images)
-        own = replace(store.manifest, series=sorted(series), points=[])
+        options = store.manifest.options_at(max(scan.numbers[-1] for scan in record.scans))
+        sessions = [{"after": 0, "options": options}]
+        own = replace(store.manifest, sessions=sessions, series=sorted(series), points=[])
         write_durably(draft / RUN_MANIFEST, own.encoded())
         numbers = (int(path.name) for path in records.iterdir() if path.name.isdecimal())
         home = records / f"{max(numbers, default=0) + 1:04}"

@@ -9,7 +9,7 @@ from inbore.live import limits
 from inbore.live.access import Access
 from inbore.live.board import Board
 
-_POLL = 0.1
+_POLL = 0.02
 """s."""
 
 

@@ -27,6 +27,7 @@ from inbore.live.sources.mrd import receiving_mrd
 from inbore.live.store import Store
 from inbore.live.warm_up import warm_up
 from inbore.live.worker import Worker
+from inbore.thermometry.options import Options
 
 _log = logging.getLogger("inbore")
 _SWITCH_INTERVAL = 0.0005
@@ -78,6 +79,8 @@ def monitoring(settings: Settings, job: Job) -> Iterator[Monitor]:
     if settings.watch:
         check_watchable(settings.watch, settings.output)
     keywords = job.keywords(None)
+    Options.of(**keywords)
+    job.overrides.check()
     with discreetly(), closing(Store(settings.output, settings.overwrite)) as store:
         _check_options(store, job, settings.overwrite)
         with explained(store.folder):
@@ -117,7 +120,8 @@ def _open(monitor: Monitor, settings: Settings, on: ExitStack) -> None:
 def _check_options(store: Store, job: Job, overwrite: bool) -> None:
     """A restart that forgets an option must not quietly map the same patient another way."""
     earlier, given = store.manifest.options_at(store.last_number), job.given()
-    names = earlier.keys() | (given.keys() if store.manifest.finished else set())
+    has_results = store.manifest.finished and (store.folder / "summary.json").exists()
+    names = earlier.keys() | (given.keys() if has_results else set())
     changed = sorted(name for name in names if earlier.get(name) != given.get(name))
     if changed and not overwrite:
         flags = ", ".join(

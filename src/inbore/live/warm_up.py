@@ -10,7 +10,6 @@ from inbore.errors import InboreError
 from inbore.regions import VoxelBall
 from inbore.series import Series
 from inbore.thermometry import Thermometer
-from inbore.thermometry.options import Options
 
 _SIZE, _FRAMES, _BASELINE = 64, 6, 2
 _SPOT = VoxelBall((_SIZE * 0.6, _SIZE * 0.45), _SIZE / 10)
@@ -26,8 +25,7 @@ _warmed: set[str] = set()
 
 
 def warm_up(keywords: dict[str, Any]) -> None:
-    """For a `Thermometer` with these keywords, which are refused now if they are at fault."""
-    Options.of(**keywords)
+    """For a `Thermometer` with these keywords."""
     own = keywords | {k: v for k, v in _STAND_INS.items() if keywords[k] is not None}
     own |= {"curves": None, "baseline_frames": min(keywords["baseline_frames"], _BASELINE)}
     if repr(own) in _warmed:

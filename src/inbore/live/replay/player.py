@@ -35,8 +35,6 @@ def play(
     recordings: Sequence[Recording], to: Destination, speed: float = 1.0, may_copy: bool = True
 ) -> Iterator[None]:
     """It yields after each frame. It `may_copy` DICOM files whose headers need no correction."""
-    if not speed > 0:
-        raise InputError(f"The speed is {speed:g}. Give more than 0: 1 is the scanner's pace.")
     for take in takes_of(recordings):
         frames = dicom_frames(take, may_copy) if to.mrd_port is None else mrd_frames(take)
         with to.opened() as send:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Thread
 from typing import Any
+from weakref import WeakSet
 
 from pydicom import uid
 from pynetdicom import AE, _config, evt
@@ -16,7 +17,7 @@ from inbore.errors import InputError, OutputError
 from inbore.live import limits
 from inbore.live.access import Access
 from inbore.live.intake import Intake
-from inbore.live.listener import admits
+from inbore.live.listener import admits, hang_up
 
 TITLE = "INBORE"
 STORED, OUT_OF_RESOURCES, NOT_UNDERSTOOD = 0x0000, 0xA700, 0xC000
@@ -44,6 +45,10 @@ _SYNTAXES: list[str] = [
     uid.JPEG2000Lossless,
 ]
 _PDU_BYTES = 2**20
+_STALL = 60.0
+"""The longest silence within a message, s."""
+_POLL = 0.02
+"""s."""
 
 
 @contextmanager
@@ -56,13 +61,19 @@ def receiving_dicom(intake: Intake, access: Access, port: int) -> Iterator[int]:
     for sop_class in _CLASSES:
         entity.add_supported_context(sop_class, _SYNTAXES)
 
+    connections: WeakSet[socket.socket] = WeakSet()
+
     class Server(ThreadedAssociationServer):
         def verify_request(self, request: Any, client_address: Any) -> bool:
             return admits(access, intake.board, client_address[0])
 
+        def service_actions(self) -> None:
+            """pynetdicom's would stop every thread for a full garbage collection."""
+
         def get_request(self) -> tuple[socket.socket, Any]:
             connection, address = super().get_request()
-            return _Metered(connection, intake), address
+            connections.add(metered := _Metered(connection, intake))
+            return metered, address
 
     handlers: list[Any] = [
         (evt.EVT_REQUESTED, _check_title, [intake, access]),
@@ -72,11 +83,13 @@ def receiving_dicom(intake: Intake, access: Access, port: int) -> Iterator[int]:
         address = str(access.address), port
         server = entity.make_server(address, evt_handlers=handlers, server_class=Server)
     entity._servers.append(server)  # As start_server does, which takes no class of ours.
-    Thread(target=server.serve_forever, args=[0.1], name="inbore dicom", daemon=True).start()
+    Thread(target=server.serve_forever, args=[_POLL], name="inbore dicom", daemon=True).start()
     try:
         yield server.server_address[1]
     finally:
         server.shutdown()
+        for connection in list(connections):  # Or one that stalled within a message never ends.
+            hang_up(connection)
         entity.shutdown()
 
 
@@ -85,7 +98,7 @@ class _Metered(socket.socket):
 
     def __init__(self, connection: socket.socket, intake: Intake) -> None:
         super().__init__(fileno=connection.detach())
-        self.settimeout(limits.SILENCE)
+        self.settimeout(_STALL)
         self.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self._intake = intake
         self.received = 0
