@@ -15,7 +15,7 @@ _MODEL_ERROR = 0.001
 """The share of the energy that no model is trusted to explain."""
 _OF_THE_MISFIT = 0.3
 """The share of what is left unexplained that may happen to look like the other species."""
-_TWO_LINES = 20
+_TWO_LINES = 8
 """What a second species must explain for a block to hold fat, in units of its scatter."""
 _UNIFORM = 0.03
 """In one tissue, the spread of the share of the energy that water alone leaves unexplained."""
