@@ -17,6 +17,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import nibabel
 import numpy as np
+import pyigtl
 import pytest
 
 import inbore
@@ -195,6 +196,14 @@ def connected(port):
     with socket.create_connection(("127.0.0.1", port), PATIENCE) as connection:
         with connection.makefile("rwb") as stream:
             yield stream
+
+
+def igtl_messages(stream):
+    while start := stream.read(58):
+        header = pyigtl.MessageBase.parse_header(start)
+        message = pyigtl.MessageBase.create_message(header["message_type"])
+        message.unpack(header, stream.read(header["body_size"]))
+        yield message
 
 
 @contextmanager

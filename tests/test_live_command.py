@@ -95,9 +95,10 @@ def test_replay_keeps_the_scanners_pace(run, tmp_path, monkeypatch):
 
 def test_a_real_scan_is_replayed(run, real_data, tmp_path):
     scan = real_data / "thermometry/cooling_tube"
-    heat = batch(scan)
+    heat = inbore.thermometry.estimate(inbore.read(scan, frame_interval=60))
     with running(tmp_path, mrd_port=0) as live:
-        assert run("replay", scan, "--mrd-port", live.ports["MRD"], "--speed", "inf")[0] == 0
+        pace = "--frame-interval", 60, "--speed", "inf"
+        assert run("replay", scan, "--mrd-port", live.ports["MRD"], *pace)[0] == 0
         shown = live.shown(len(heat.frames) - 1).maps.temperature_change
     np.testing.assert_allclose(shown, heat.temperature_change[..., -1], atol=0.01)
 

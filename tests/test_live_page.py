@@ -54,9 +54,10 @@ def snap(page, name):
 
 
 def place_of(page, voxel):
+    """The gel's x runs to the patient's right and its y to the front, so both are turned."""
     box = page.locator("#map").bounding_box()
     side = min(box["width"], box["height"])
-    x, y = ((index + 0.5) / 128 * side for index in voxel[:2])
+    x, y = ((127.5 - index) / 128 * side for index in voxel[:2])
     return {"x": (box["width"] - side) / 2 + x, "y": (box["height"] - side) / 2 + y}
 
 
@@ -118,7 +119,7 @@ def test_an_operators_session(page, frames, tmp_path):
         page.locator("#acknowledge").click()
         expect(page.locator("#acknowledge")).to_be_disabled()
         row.get_by_role("button").click()
-        expect(page.locator("#alarm-bar")).to_be_hidden()
+        expect(page.locator("#alarms")).to_be_empty()
 
         red, _, blue = colour_at(page, focus)
         assert red > blue + 0.4

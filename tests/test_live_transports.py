@@ -12,7 +12,6 @@ from dataclasses import replace
 
 import numpy as np
 import pydicom
-import pyigtl
 import pytest
 
 import inbore
@@ -29,6 +28,7 @@ from monitors import (
     connected,
     exported,
     frames_of,
+    igtl_messages,
     program,
     required,
     running,
@@ -227,14 +227,6 @@ def test_a_share_that_reports_no_changes_is_still_read(tmp_path, monkeypatch):
         live.shown(1)
         exported(frames[2:], tmp_path / "scan" / "series")
         assert live.shown(9).maps.time == 18
-
-
-def igtl_messages(stream):
-    while True:
-        header = pyigtl.MessageBase.parse_header(stream.read(58))
-        message = pyigtl.MessageBase.create_message(header["message_type"])
-        message.unpack(header, stream.read(header["body_size"]))
-        yield message
 
 
 def test_openigtlink_sends_ras_maps_and_withdraws_a_stale_one(tmp_path, monkeypatch):

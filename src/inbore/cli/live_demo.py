@@ -28,7 +28,7 @@ def monitor_an_ablation(output: Path, overwrite: bool, speed: float, opens_page:
     check_destination(output, THERMOMETRY_FILES, overwrite)
     # Another patient each time: the same images again would be duplicates, and show nothing.
     seed = len(record_folders(output)) + is_run(output)
-    scan = inbore.simulate.liver(baseline_frames=_BASELINE_FRAMES, seed=seed).series
+    scan = inbore.simulate.liver(coils=1, baseline_frames=_BASELINE_FRAMES, seed=seed).series
     job = ThermometryJob(Stated(), ThermometryOptions(baseline_frames=_BASELINE_FRAMES))
     with announced(Settings(output=output, overwrite=overwrite, dicom_port=0), job) as (
         monitor,

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 
 from inbore.errors import InputError, OutputError
@@ -119,11 +120,11 @@ def _open(monitor: Monitor, settings: Settings, on: ExitStack) -> None:
 
 def _check_options(store: Store, job: Job, overwrite: bool) -> None:
     """A restart that forgets an option must not quietly map the same patient another way."""
-    earlier, given = store.manifest.options_at(store.last_number), job.given()
+    earlier, given = store.manifest.options_at(inf), job.given()
     has_results = store.manifest.finished and (store.folder / "summary.json").exists()
     names = earlier.keys() | (given.keys() if has_results else set())
     changed = sorted(name for name in names if earlier.get(name) != given.get(name))
-    if changed and not overwrite:
+    if changed and store.last_number and not overwrite:
         flags = ", ".join(
             f"{name.replace('_', '-')} was {earlier.get(name, 'not given')}" for name in changed
         )
@@ -134,7 +135,7 @@ def _check_options(store: Store, job: Job, overwrite: bool) -> None:
 
 
 def _note_options(store: Store, job: Job) -> None:
-    if store.manifest.options_at(store.last_number + 1) != job.given():
+    if store.manifest.options_at(inf) != job.given():
         session = {"after": store.last_number, "options": job.given()}
         store.amend(sessions=[*store.manifest.sessions, session])
 

@@ -93,7 +93,7 @@ def _application(board: Board, worker: Worker) -> Starlette:
             return _refusal(400, "after and slice are whole numbers.")
         view = board.after(version, _HEARTBEAT)
         layer = "dose" if query.get("layer") == "dose" else "temperature"
-        content = encoded(view, z, layer, time.monotonic() - start)
+        content = encoded(view, z, query.get("follow") == "true", layer, time.monotonic() - start)
         return Response(content, 200, _HEADERS, "application/octet-stream")
 
     async def command(request: Request) -> Response:

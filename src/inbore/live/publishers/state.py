@@ -11,13 +11,16 @@ from nibabel.orientations import aff2axcodes
 
 from inbore.live.board import Picture, View
 
+_WORTH_FOLLOWING = 2.0
+"""°C. A lesser peak may be noise, which leaps from slice to slice."""
 _OPPOSITE = dict(zip("LRPAIS", "RLAPSI", strict=True))
 
 
-def encoded(view: View, z: int | None, layer: str, held: float) -> bytes:
+def encoded(view: View, z: int | None, follows: bool, layer: str, held: float) -> bytes:
     """The JSON's length as uint32, the JSON, and rows of float32, uint8 and uint8.
 
-    With no `z`, the slice is the hot spot's. `held` is how long the request was kept waiting, s.
+    The slice is the hot spot's if it `follows` one, else `z`, else the middle one.
+    `held` is how long the request was kept waiting, s.
     """
     now, picture, planes = time.monotonic(), view.picture, []
     state: dict[str, Any] = {
@@ -35,8 +38,9 @@ def encoded(view: View, z: int | None, layer: str, held: float) -> bytes:
     if view.last_unusable:
         state["lastUnusable"] = {"age": now - view.last_unusable[0], "why": view.last_unusable[1]}
     if picture:
-        z = picture.maps.peak.voxel[2] if z is None else z
-        z = min(max(z, 0), picture.anatomy.shape[2] - 1)
+        peak, depth = picture.maps.peak, picture.anatomy.shape[2]
+        z = depth // 2 if z is None else min(max(z, 0), depth - 1)
+        z = peak.voxel[2] if follows and abs(peak.nearby) >= _WORTH_FOLLOWING else z
         values = picture.maps.temperature_change + np.float32(picture.body_temperature)
         if layer == "dose":
             values = picture.dose.cem43 if picture.dose else np.full_like(values, np.nan)

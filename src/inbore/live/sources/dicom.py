@@ -3,7 +3,7 @@
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Thread
 from typing import Any
 from weakref import WeakSet
@@ -103,6 +103,10 @@ class _Metered(socket.socket):
         self._intake = intake
         self.received = 0
         """Bytes since the last image."""
+
+    def shutdown(self, how: int, /) -> None:
+        with suppress(OSError):  # Or pynetdicom would not go on to close it.
+            super().shutdown(how)
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
         if self.received > limits.MESSAGE_BYTES:

@@ -45,11 +45,15 @@ function boxOf(canvas, { shape, spacing }) {
   return { left: (canvas.clientWidth - width) / 2, top: (canvas.clientHeight - height) / 2, width, height };
 }
 
+/** Whether x and y run backwards on the screen, to show the patient as a radiologist expects. */
+const flipsOf = ({ edges }) => ["RA".includes(edges[1]), "AS".includes(edges[3])];
+
 export function voxelAt(canvas, frame, { offsetX, offsetY }) {
   const { left, top, width, height } = boxOf(canvas, frame);
   const shares = [(offsetX - left) / width, (offsetY - top) / height];
   if (shares.some((share) => share < 0 || share >= 1)) return null;
-  return [...shares.map((share, axis) => Math.floor(share * frame.shape[axis])), frame.slice];
+  const indices = shares.map((share, axis) => Math.floor(share * frame.shape[axis]));
+  return [...indices.map((index, axis) => (flipsOf(frame)[axis] ? frame.shape[axis] - 1 - index : index)), frame.slice];
 }
 
 export function drawMap(canvas, frame, scale, points) {
@@ -59,14 +63,27 @@ export function drawMap(canvas, frame, scale, points) {
   [slice.width, slice.height] = frame.shape;
   slice.getContext("2d").putImageData(composed(frame, scale), 0, 0);
   context.imageSmoothingEnabled = false;
-  context.drawImage(slice, left, top, width, height);
+  const flips = flipsOf(frame);
+  const [across, down] = flips.map((isFlipped) => (isFlipped ? -1 : 1));
+  const onScreen = new DOMMatrix()
+    .translate(left + width / 2, top + height / 2)
+    .scale((across * width) / frame.shape[0], (down * height) / frame.shape[1])
+    .translate(-frame.shape[0] / 2, -frame.shape[1] / 2);
+  context.save();
+  context.setTransform(context.getTransform().multiply(onScreen));
+  context.drawImage(slice, 0, 0);
+  context.restore();
 
   context.textAlign = "center";
   const edges = [[12, height / 2], [width - 12, height / 2], [width / 2, 12], [width / 2, height - 12]];
-  frame.edges.forEach((letter, i) => context.fillText(letter, left + edges[i][0], top + edges[i][1]));
+  frame.edges.forEach((letter, i) => {
+    const [x, y] = edges[i ^ flips[i >> 1]];
+    context.fillText(letter, left + x, top + y);
+  });
   const mark = ([x, y, z], colour, radius, name) => {
     if (z !== frame.slice) return;
-    const at = [left + ((x + 0.5) * width) / frame.shape[0], top + ((y + 0.5) * height) / frame.shape[1]];
+    const centre = onScreen.transformPoint({ x: x + 0.5, y: y + 0.5 });
+    const at = [centre.x, centre.y];
     context.beginPath();
     context.arc(...at, radius, 0, 2 * Math.PI);
     for (const [strokeStyle, lineWidth] of [["#000", 4], [colour, 2]]) {

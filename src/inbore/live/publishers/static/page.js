@@ -20,7 +20,11 @@ let audio = null;
 const deadMan = $("frozen").animate({ opacity: [0, 0, 1], offset: [0, 0.99, 1] }, { duration: FROZEN_MS, fill: "both" });
 
 const askAgain = follow(
-  () => ({ layer: $("layers").querySelector(":checked").value, slice: $("follow").checked ? "" : $("slice").value }),
+  () => ({
+    layer: $("layers").querySelector(":checked").value,
+    slice: $("slices").hidden ? "" : $("slice").value,
+    follow: $("follow").checked,
+  }),
   (next) => {
     [state, isLinked] = [next, true];
     draw();
@@ -48,7 +52,7 @@ function tick() {
   write($("state"), title);
   write($("detail"), detail);
   write($("age"), age === null ? "" : `Age ${seconds(age)}`);
-  write($("veil-text"), age === null ? title : `NOT LIVE\n${seconds(age)} old`);
+  write($("veil-text"), age === null || kind === "unusable" ? title : `NOT LIVE: ${seconds(age)} old`);
   deadMan.currentTime = 0;
 }
 
@@ -73,7 +77,7 @@ function draw() {
 function showReadings(frame) {
   const { change = null, uncertainty, voxel } = frame?.peak ?? {};
   const lesion = frame?.lesion;
-  write($("peak-name"), change < 0 ? "Greatest change (cooling)" : "Hot spot");
+  write($("peak-name"), change < 0 ? "Greatest change" : "Hot spot");
   write($("peak"), change === null ? "–" : `${(frame.bodyTemperature + change).toFixed(1)} °C`);
   write($("peak-detail"), change === null ? "" : `${change < 0 ? "" : "+"}${change.toFixed(1)} ± ${uncertainty?.toFixed(1)} °C at ${voxel.join(", ")}`);
   const size = lesion?.volume === null ? `${lesion.voxels} voxels` : `${Math.round(lesion?.volume)} mm³`;
@@ -120,7 +124,6 @@ function showAlarms(alarms, storageFault) {
   const texts = alarms.map(({ text, active }) => (active ? text : `Earlier: ${text}`));
   const isNew = alarms.some(({ acknowledged }) => !acknowledged);
   writeList($("alarms"), storageFault ? [storageFault, ...texts] : texts);
-  $("alarm-bar").hidden = !(storageFault || alarms.length);
   $("alarm-bar").classList.toggle("new", isNew || Boolean(storageFault));
   $("acknowledge").disabled = !isNew;
 }
@@ -129,7 +132,7 @@ function showCursor() {
   const frame = state?.frame;
   const voxel = frame && pointer && voxelAt($("map"), frame, pointer);
   const value = voxel && frame.values[voxel[1] * frame.shape[0] + voxel[0]];
-  const reading = () => (frame.layer === "dose" ? `${value.toPrecision(3)} min` : `${value.toFixed(1)} °C`);
+  const reading = () => (frame.layer === "dose" ? `${Number(value.toPrecision(3))} min` : `${value.toFixed(1)} °C`);
   write($("cursor"), voxel ? `${voxel.join(", ")}: ${Number.isNaN(value) ? "no measurement" : reading()}` : "");
 }
 
