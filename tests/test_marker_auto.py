@@ -40,6 +40,10 @@ def test_the_independent_scenes(real_data):
             assert bool(found.hiding_places) == (scene["air"] != "none")
 
 
+def test_one_cavity_is_one_hiding_place(real_data):
+    assert len(locate(inbore.read(SHARED / "scene00.nii.gz")).hiding_places) == 1
+
+
 @pytest.mark.parametrize("markers", [0, 2])
 def test_a_breast_with_skin_a_track_and_a_cavity(markers):
     scan = biopsy(size=128, slices=8, markers=markers, snr=14, seed=11)

@@ -65,7 +65,9 @@ class Darkness:
             )
             covered = void.outside(cores)[0] < 1.5
             cores = cores[~covered & (np.linalg.norm(cores - core, axis=1) > _CORE)]
-            found.append((void, core))
+            # A second core, such as a marker's own void, may grow into the same cavity.
+            if not any(_is_within(void, earlier) for earlier, _ in found):
+                found.append((void, core))
         return found
 
     def guesses(self, box: Box) -> tuple[Void, ...]:
@@ -91,6 +93,11 @@ class Darkness:
             left.ravel()[blurred.argmax()] = 0
             voids.append(void)
         return tuple(voids)
+
+
+def _is_within(void: Void, other: Void) -> bool:
+    reach = np.linalg.norm(void.centre - other.centre) + void.radius
+    return bool(reach < 1.15 * other.radius and other.outside(void.centre)[0] < 0)
 
 
 def _grown(points: Reals, shares: Reals, seed: Reals, voxel: Reals) -> Void:

@@ -216,6 +216,7 @@ class _Fit:
         sums, self._weight = _cell_equations(
             self._residual, level.slopes, self._trust, self._spread, _SLACK * level.blur
         )
+        sums[3:] /= sums[:2] + 1e-300
         matrix, projection = self._equations(sums, order)
         kept = coefficients.ravel()[: len(matrix)]
         projection += np.einsum("ij,j", matrix[:, : len(kept)], kept)
@@ -358,7 +359,7 @@ def _cell_ratios(template: Reals, found: Reals, weight: Reals) -> tuple[Reals, R
 def _cell_equations(
     residual: Reals, slopes: Reals, trust: Reals, spread: float, slack: float
 ) -> tuple[Reals, Reals]:
-    """Each cell's precision along y, x and their sum, and its step along y and x if taken alone.
+    """Each cell's precision along y, x and their sum, and its pull along y and x.
 
     Also each point's robust weight.
     """
@@ -381,5 +382,4 @@ def _cell_equations(
                     to_y, to_x = to_y + weight * y * miss, to_x + weight * x * miss
             for index, value in enumerate((yy, xx, both, to_y, to_x)):
                 sums[index, 0, j // per_cell, cell] += value
-    sums[3:] /= sums[:2] + 1e-300
     return sums, robust

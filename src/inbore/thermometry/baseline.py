@@ -260,8 +260,9 @@ def _snr(now: Reals, then: Reals, tissue: Mask, shared: Reals, least: float) -> 
         )
         snr[i] = snr[i] if owns[i] > 0 else 0
     height, width = now.shape[1:]
-    for voxel in np.flatnonzero(low):
-        i = int(voxel)
+    for i in range(len(low)):
+        if not low[i]:
+            continue
         around = before = 0.0
         for row in range(-min(i // width % height, 1), min(height - i // width % height, 2)):
             for column in range(-min(i % width, 1), min(width - i % width, 2)):

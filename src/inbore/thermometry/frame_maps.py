@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from inbore.arrays import Integers, Mask, Reals
 from inbore.errors import InboreError
+from inbore.thermometry.other_slices import fields_from_other_slices
 from inbore.thermometry.patch import Shift, Status
-from inbore.thermometry.screening import fields_from_other_slices
 from inbore.thermometry.setup import Setup
 
 _MOST_DOUBTFUL_FIRST = (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from inbore.arrays import Integers, Mask, Reals
-from inbore.numerics.jit import kernel
+from inbore.numerics.jit import inlined, kernel
 from inbore.numerics.phase import TURN, wrap
 from inbore.numerics.unwrap import unwrap
 
@@ -42,8 +42,13 @@ class History:
         quality = np.where(stale, np.float32(1e-3), snr) if stale.any() else snr
         shift = self._last + unwrap(wrap(wrapped - self._last), quality)[0]
         ambiguous = self._ambiguous & measured
-        settled = _settle(shift, measured, stale, ambiguous)
-        return shift, ambiguous | _leaps(shift, self._last, measured, settled, self._heating)
+        is_open = stale | ambiguous
+        unsettled = is_open.copy()
+        _settle(shift, measured, stale, ambiguous, unsettled, np.flatnonzero(is_open))
+        guides = measured & (unsettled | ~is_open)
+        leaps = _large_steps(shift, self._last, guides, self._heating)
+        _reach(shift, self._last, guides, self._heating, leaps, np.flatnonzero(leaps))
+        return shift, ambiguous | leaps
 
     def hot(self, least: float) -> Mask | None:
         """The voxels that were last heated by over `least` (rad), if any were."""
@@ -65,15 +70,16 @@ class History:
 
 
 @kernel
-def _settle(shift: Reals, measured: Mask, stale: Mask, ambiguous: Mask) -> Mask:
-    """Put voxels on their neighbours' turn: stale ones always, and ambiguous ones that then agree
-    with them. It changes `shift` and `ambiguous`, and gives the voxels that it settled."""
+def _settle(
+    shift: Reals, measured: Mask, stale: Mask, ambiguous: Mask, is_open: Mask, waiting: Integers
+) -> None:
+    """Put the `waiting` voxels on their neighbours' turn: stale ones always, and ambiguous ones
+    that then agree with them. It changes `shift`, `ambiguous` and `is_open`."""
     _, height, width = shift.shape
-    is_open, settled = stale | ambiguous, np.zeros(shift.shape, np.bool_)
-    waiting, changed = np.flatnonzero(is_open), True
+    way, changed = -1, True
     while changed:
-        changed = False
-        for voxel in waiting:
+        way, changed = -way, False
+        for voxel in waiting[::way]:
             z, y, x = voxel // (height * width), voxel // width % height, voxel % width
             total = count = 0.0
             for dy, dx in _NEIGHBOURS:
@@ -87,38 +93,39 @@ def _settle(shift: Reals, measured: Mask, stale: Mask, ambiguous: Mask) -> Mask:
             gap = abs(value - total / count)
             if stale[z, y, x] or gap < np.pi / 3:
                 shift[z, y, x], ambiguous[z, y, x] = value, gap > _SURE_STEP
-                is_open[z, y, x], settled[z, y, x], changed = False, True, True
-        waiting = waiting[::-1].copy()
-    return settled
+                is_open[z, y, x], changed = False, True
 
 
 @kernel
-def _leaps(shift: Reals, last: Reals, measured: Mask, settled: Mask, heating: float) -> Mask:
-    """The voxels whose step is large, and to which no path of small differences leads."""
-    _, height, width = shift.shape
+def _large_steps(shift: Reals, last: Reals, among: Mask, heating: float) -> Mask:
     leaps = np.empty(shift.shape, np.bool_)
-    now, then, marks = shift.ravel(), last.ravel(), leaps.ravel()
-    is_measured, is_settled = measured.ravel(), settled.ravel()
+    now, then, marks, counts = shift.ravel(), last.ravel(), leaps.ravel(), among.ravel()
     for k in range(len(now)):
-        sure = _is_sure(heating * (now[k] - then[k]), heating * now[k])
-        marks[k] = is_measured[k] & (not is_settled[k]) & (not sure)
-    waiting, changed = np.flatnonzero(marks), True
-    while changed:
-        changed = False
-        for voxel in waiting:
-            z, y, x = voxel // (height * width), voxel // width % height, voxel % width
-            for dy, dx in _NEIGHBOURS:
-                j, i = y + dy, x + dx
-                if marks[voxel] and 0 <= j < height and 0 <= i < width:
-                    excess = now[voxel] - then[voxel] - shift[z, j, i] + last[z, j, i]
-                    guides = measured[z, j, i] and not (leaps[z, j, i] or settled[z, j, i])
-                    if guides and _is_sure(heating * excess, heating * now[voxel]):
-                        marks[voxel], changed = False, True
-        waiting = waiting[::-1].copy()
+        marks[k] = counts[k] & (not _is_sure(heating * (now[k] - then[k]), heating * now[k]))
     return leaps
 
 
 @kernel
+def _reach(
+    shift: Reals, last: Reals, guides: Mask, heating: float, leaps: Mask, waiting: Integers
+) -> None:
+    """Take out of `leaps` those to which a path of small differences leads from the `guides`."""
+    _, height, width = shift.shape
+    way, changed = -1, True
+    while changed:
+        way, changed = -way, False
+        for voxel in waiting[::way]:
+            z, y, x = voxel // (height * width), voxel // width % height, voxel % width
+            for dy, dx in _NEIGHBOURS:
+                j, i = y + dy, x + dx
+                if leaps[z, y, x] and 0 <= j < height and 0 <= i < width:
+                    excess = shift[z, y, x] - last[z, y, x] - shift[z, j, i] + last[z, j, i]
+                    leads = guides[z, j, i] and not leaps[z, j, i]
+                    if leads and _is_sure(heating * excess, heating * shift[z, y, x]):
+                        leaps[z, y, x], changed = False, True
+
+
+@inlined
 def _is_sure(warming: float, warmth: float) -> bool:
     return (abs(warming) < _SURE_STEP) & ((warming > -_SURE_CHILL) | (warmth > -_SURE_CHILL))
 

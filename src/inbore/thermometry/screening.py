@@ -21,15 +21,13 @@ from inbore.arrays import Integers, Mask, Reals
 from inbore.numerics.hills import Hills, find_hills
 from inbore.numerics.jit import kernel
 
-_LEAST_EXCURSION = 3.0
+LEAST_EXCURSION = 3.0
 """°C. Lower hills, and those within 4 standard deviations of noise, are left alone."""
 _LEAST_CONTRAST = 6.0
 """A hill's height over the misfit."""
-_SMALLEST_FIELD, _FASTEST_DECAY = 9, 0.2
-"""Of a field from another slice: its voxels, and the share of it that the next slice keeps."""
 _CLEAN_FIT = 0.1
 """°C. With more misfit than this, the tissue's rim is too rough to take a flank on trust."""
-_SAME_HILL = 1 / 3
+SAME_HILL = 1 / 3
 _MOST_OPEN_FLANK = 0.2
 _LOSS_WHEN_HOT, _GAIN_WHEN_COLD = 0.02, 0.01
 """The most that 1 °C changes the log of the magnitude."""
@@ -49,39 +47,13 @@ def implausible(
     shift: Reals, snr: Reals, radians_per_degree: float, misfit: float, rules: Rules
 ) -> Mask:
     """The doubtful voxels of a finite (z, y, x) phase shift. `snr` is 0 off the tissue."""
-    foot = _LEAST_EXCURSION / 2 * abs(radians_per_degree)
+    foot = LEAST_EXCURSION / 2 * abs(radians_per_degree)
     doubtful = np.zeros(shift.shape, bool)
     for plane, quality, marks in zip(shift, snr, doubtful, strict=True):
-        hills = find_hills(plane, _high_ground(plane, quality, foot), _SAME_HILL)
+        hills = find_hills(plane, _high_ground(plane, quality, foot), SAME_HILL)
         strict, by_outline = rules is Rules.ONE_FRAME, rules is Rules.BASELINE
         _mark(marks, plane, quality, hills, radians_per_degree, misfit, strict, by_outline)
     return doubtful
-
-
-def fields_from_other_slices(degrees: Reals) -> Mask:
-    """Blank, and mark, each hill of a map that rises, slice by slice, towards unmeasured voxels.
-
-    Air beneath a slice, as a sinus is beneath the brain, gives it a peak just like a hot spot's.
-    """
-    measured = ~np.isnan(degrees)
-    for stack in (degrees, degrees[::-1]):
-        for before, plane, after in zip(stack, stack[1:], stack[2:], strict=False):
-            heights = np.abs(plane)
-            if not ((heights > _LEAST_EXCURSION) & np.isnan(before)).any() or np.isnan(after).all():
-                continue
-            hills = find_hills(plane.astype(float), heights > _LEAST_EXCURSION / 2, _SAME_HILL)
-            for hill in np.flatnonzero(np.diff(hills.starts) >= _SMALLEST_FIELD):
-                members = hills.voxels[hills.starts[hill] : hills.starts[hill + 1]]
-                peak = heights.flat[members[0]]
-                core = members[heights.flat[members] > peak / 2]
-                decay = np.nan_to_num(after.flat[core]).sum() / plane.flat[core].sum()
-                lost_before, lost_after = (
-                    np.isnan(s.flat[core]).mean() > 0.5 for s in (before, after)
-                )
-                rises = lost_after or _FASTEST_DECAY < decay < 1
-                if peak > _LEAST_EXCURSION and lost_before and rises:
-                    plane.flat[members] = np.nan
-    return measured & np.isnan(degrees)
 
 
 @kernel
@@ -104,12 +76,13 @@ def _mark(
     by_outline: bool,
 ) -> None:
     values, qualities = plane.ravel(), snr.ravel()
+    areas = np.zeros(len(hills.voxels), np.int64)
     for hill in range(len(hills.voxels)):
         if hills.starts[hill] == hills.starts[hill + 1]:
             continue
         members = hills.voxels[hills.starts[hill] : hills.starts[hill + 1]]
         peak = abs(values[members[0]])
-        if peak < _LEAST_EXCURSION * abs(per_degree) or peak * qualities[members[0]] < 4:
+        if peak < LEAST_EXCURSION * abs(per_degree) or peak * qualities[members[0]] < 4:
             continue
         # A stray voxel may be the summit, so the height is taken a little below it.
         half_height = values[members[len(members) // 10]] / 2
@@ -120,7 +93,7 @@ def _mark(
         closed, open_, outline, thermal = _flank(
             plane, snr, core, half_height, per_degree, misfit > _CLEAN_FIT
         )
-        lobes = _opposite_lobes(plane, snr, hills.labels, core, half_height)
+        lobes = _opposite_lobes(plane, snr, hills.labels, core, half_height, areas)
         if strict:
             doubtful = open_ > _MOST_OPEN_FLANK * (open_ + closed) or not thermal or lobes > 0
         else:  # A vial that is warm all through has an outline, but no slope up to it.
@@ -131,7 +104,7 @@ def _mark(
                 marks.ravel()[voxel] = True
         elif strict and 2 * abs(half_height / per_degree) < _LEAST_CONTRAST * misfit:
             for voxel in members:  # Its foot is no worse than the rest of the map.
-                marks.ravel()[voxel] = abs(values[voxel] / per_degree) > _LEAST_EXCURSION
+                marks.ravel()[voxel] = abs(values[voxel] / per_degree) > LEAST_EXCURSION
 
 
 @kernel
@@ -187,11 +160,12 @@ def _reaches_foot(
 
 @kernel
 def _opposite_lobes(
-    plane: Reals, snr: Reals, labels: Integers, core: Integers, half_height: float
+    plane: Reals, snr: Reals, labels: Integers, core: Integers, half_height: float, areas: Integers
 ) -> int:
     """How many hills of the other sign have a sizeable part within a radius of the core.
 
     Dark voxels do not count: they are a vessel or a ventricle, which says nothing of the field.
+    `areas` is scratch: a zero for each hill.
     """
     height, width = plane.shape
     top, bottom, left, right, dark = height, 0, width, 0, 0.0
@@ -200,13 +174,16 @@ def _opposite_lobes(
         top, bottom = min(top, voxel // width), max(bottom, voxel // width)
         left, right = min(left, voxel % width), max(right, voxel % width)
     reach = 2 + int(np.sqrt(len(core) / np.pi))
-    areas = {-1: 0}
-    for y in range(max(0, top - reach), min(height, bottom + reach + 1)):
-        for x in range(max(0, left - reach), min(width, right + reach + 1)):
+    rows = range(max(0, top - reach), min(height, bottom + reach + 1))
+    columns = range(max(0, left - reach), min(width, right + reach + 1))
+    lobes, sizeable = 0, int(max(_LOBE_AREA * len(core), 1)) + 1
+    for y in rows:
+        for x in columns:
             opposite = -plane[y, x] / half_height > 2 * _LOBE_HEIGHT
             if opposite and labels[y, x] >= 0 and snr[y, x] > dark:
-                areas[labels[y, x]] = areas.get(labels[y, x], 0) + 1
-    lobes = 0
-    for area in areas.values():
-        lobes += area > max(_LOBE_AREA * len(core), 1)
+                areas[labels[y, x]] += 1
+                lobes += areas[labels[y, x]] == sizeable
+    for y in rows:
+        for x in columns:
+            areas[max(labels[y, x], 0)] = 0
     return lobes

@@ -21,7 +21,7 @@ def variance(shift: Reals, snr: Reals, misfit: float | None = None) -> Reals:
 
     With no `misfit`, it is taken from the spread of the map, most of which is unheated.
     """
-    bends, values, qualities = _sampled(shift, snr)
+    bends, values, qualities = _sampled(shift, snr, int(np.count_nonzero(snr > 0)) // _SAMPLES | 1)
     level = median(bends) / MEDIAN_OF_NORMAL if len(bends) >= _FEWEST else 1.0
     if misfit is None:
         misfit = max(median((values / MEDIAN_OF_NORMAL) ** 2 - (level / qualities) ** 2), 0) ** 0.5
@@ -48,10 +48,10 @@ def misplacement(shift: Reals, measured: Mask) -> Reals:
 
 
 @kernel
-def _sampled(shift: Reals, snr: Reals) -> tuple[Reals, Reals, Reals]:
+def _sampled(shift: Reals, snr: Reals, stride: int) -> tuple[Reals, Reals, Reals]:
     """Second differences along x, over what the SNR leads one to expect; the shift; the SNR."""
     values, qualities = shift.ravel(), snr.ravel()
-    voxels = range(_LAG, len(values) - _LAG, np.count_nonzero(qualities) // _SAMPLES | 1)
+    voxels = range(_LAG, len(values) - _LAG, stride)
     found, count = np.empty((3, len(voxels))), 0
     for i in voxels:
         before, here, after = qualities[i - _LAG], qualities[i], qualities[i + _LAG]
