@@ -163,17 +163,17 @@ class Page:
 class Process:
     """`inbore monitor`, once it is ready."""
 
-    def __init__(self, *arguments, waits=True):
+    def __init__(self, *arguments):
         command = [sys.executable, "-m", "inbore", "monitor", *map(str, arguments)]
         self.process = subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8"
         )
         self.told = {}
-        while waits and not (line := self.process.stdout.readline()).startswith("Ready"):
+        while not (line := self.process.stdout.readline()).startswith("Ready"):
             assert line, self.told
             name, _, value = line.strip().partition(": ")
             self.told[name] = value
-        self.page = waits and Page(self.told["Page"])
+        self.page = Page(self.told["Page"])
 
     def port(self, name):
         return int(self.told[name].rpartition(":")[2])
@@ -193,9 +193,9 @@ class Process:
 
 @contextmanager
 def connected(port):
-    with socket.create_connection(("127.0.0.1", port), PATIENCE) as connection:
-        with connection.makefile("rwb") as stream:
-            yield stream
+    connection = socket.create_connection(("127.0.0.1", port), PATIENCE)
+    with connection, connection.makefile("rwb") as stream:
+        yield stream
 
 
 def igtl_messages(stream):

@@ -5,7 +5,9 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,18 +25,17 @@ def flags_of(run, command):
 def test_a_kill_loses_nothing_that_was_acknowledged(run, tmp_path):
     frames, output = frames_of(sonication(slices=2)), tmp_path / "run"
     command = "-o", output, "--dicom-port", 0, "--baseline-frames", 2, "--stop-after-idle"
-    with Process(*command, 600) as monitor:
-        with to_provider("127.0.0.1", monitor.port("DICOM")) as send:
-            for content in (*(each for frame in frames[:5] for each in frame), frames[5][0]):
-                send(content)
-            monitor.process.kill()
+    with Process(*command, 600) as monitor, to_provider("127.0.0.1", monitor.port("DICOM")) as send:
+        for content in (*(each for frame in frames[:5] for each in frame), frames[5][0]):
+            send(content)
+        monitor.process.kill()
     with Process(*command, 600) as monitor:
         assert "Resuming from 21 stored images." in monitor.told
         rest = [frames[5][1:], *frames[6:]]
         with to_provider("127.0.0.1", monitor.port("DICOM")) as send:
             for frame in rest:
                 list(map(send, frame))
-        monitor.process.send_signal(signal.SIGINT)
+        monitor.process.terminate()
         code, printed = monitor.ended()
     assert (code, "Traceback" in printed) == (0, False)
     heat = batch(*exported(frames, tmp_path / "export"), baseline_frames=2)
@@ -52,13 +53,17 @@ def test_it_stops_when_idle(run, tmp_path):
     assert "nerve" in (tmp_path / "run/curves.csv").read_text("utf-8")
 
 
-def test_the_idle_clock_waits_for_an_image_and_sigterm_stops_it(tmp_path):
-    with Process("-o", tmp_path, "--mrd-port", 0, "--stop-after-idle", 0.001) as monitor:
-        version = monitor.page.state()["version"]
-        assert "frame" not in monitor.page.state(after=version)
-        assert monitor.process.poll() is None
-        monitor.process.terminate()
-        assert monitor.ended()[0] == 0
+def test_the_idle_clock_waits_for_an_image_and_ctrl_c_stops_it(run, tmp_path, monkeypatch):
+    naps = []
+
+    def nap(seconds):
+        naps.append(time.sleep(seconds))
+        if len(naps) == 3:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr("inbore.cli.monitor.time", SimpleNamespace(sleep=nap))
+    code, printed = run("monitor", "-o", tmp_path, "--mrd-port", 0, "--stop-after-idle", 0.001)
+    assert (code, len(naps), "Stopping" in printed) == (0, 3, True)
     assert not (tmp_path / "summary.json").exists()
 
 

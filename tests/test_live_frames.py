@@ -67,7 +67,20 @@ def jumbled(frames):
     return [file for at in range(0, 40, 10) for file in random.sample(files[at : at + 10], 10)]
 
 
+def a_series_a_frame(frames):
+    def renumbered(content, number):
+        return altered([[content]], SeriesNumber=number, SeriesInstanceUID=f"1.{number}")[0][0]
+
+    return [
+        [renumbered(content, 5 + 2 * index + place % 2) for place, content in enumerate(frame)]
+        for index, frame in enumerate(frames)
+    ]
+
+
 ORDERS = {
+    "a series a frame": a_series_a_frame,
+    "phase last": lambda f: [*(each[::2] for each in f), *(each[1::2] for each in f)],
+    "backwards": lambda frames: frames[::-1],
     "twice": lambda frames: [frame * 2 for frame in frames] + frames,
     "phase lags": lagging_phase,
     "jumbled": jumbled,
@@ -120,6 +133,18 @@ def test_other_scans_in_the_stream_disturb_nothing(frames, heat, tmp_path):
         live.take(*localiser, *frames[:5], *field_map, *frames[5:])
         assert_shows(live.shown(9), heat)
     np.testing.assert_array_equal(batch(tmp_path).dose_cem43, heat.dose_cem43)
+
+
+def test_a_second_plane_does_not_take_turns_with_the_first(frames, heat, tmp_path):
+    sagittal = {"ImageOrientationPatient": [0, 1, 0, 0, 0, -1]}
+    other = altered(frames_of(sonication(seed=1), study="one", number=9), **sagittal)
+    own = frames_of(sonication(slices=2), study="one")
+    with running(tmp_path) as live:
+        live.take(*(frame for pair in zip(own, other, strict=True) for frame in pair))
+        assert_shows(live.shown(9), heat)
+        assert len(live.pictures) == 10
+    np.testing.assert_array_equal(batch(tmp_path / "records/0001").dose_cem43, heat.dose_cem43)
+    assert batch(tmp_path).magnitude.shape == (64, 64, 1)
 
 
 def test_a_new_scan_keeps_the_dose_and_a_copy_adds_none(tmp_path):

@@ -129,7 +129,9 @@ def test_an_operators_session(page, frames, tmp_path):
         page.locator("#map").hover(position=place_of(page, focus))
         minutes = picture.dose.cem43[(*focus[:2], 0)]
         expect(page.locator("#cursor")).to_contain_text(re.compile(", 0: .* min"))
-        assert float(page.locator("#cursor").inner_text().split()[-2]) == pytest.approx(minutes, 0.01)
+        assert float(page.locator("#cursor").inner_text().split()[-2]) == pytest.approx(
+            minutes, 0.01
+        )
         snap(page, "dose")
 
         page.locator("#baseline").click()
@@ -137,6 +139,17 @@ def test_an_operators_session(page, frames, tmp_path):
         expect(page.locator("#notices")).to_contain_text("A new baseline follows frame 5")
         live.take(frames[6])
         expect(page.locator("#detail")).to_contain_text("taking the baseline")
+
+
+def test_a_page_whose_script_has_stopped_covers_itself(page, frames, tmp_path):
+    page.add_init_script("setInterval = () => {}")
+    with running(tmp_path) as live:
+        page.goto(live.page.address)
+        live.take(*frames[:2])
+        expect(page.locator("#state")).to_have_text("LIVE")
+        expect(page.locator("#frozen")).to_have_css("opacity", "0")
+        page.evaluate("void (fetch = () => new Promise(() => {}))")
+        expect(page.locator("#frozen")).to_have_css("opacity", "1")
 
 
 def test_header_text_stays_text(page, frames, tmp_path):

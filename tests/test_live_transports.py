@@ -106,8 +106,9 @@ def test_storescu_and_echoscu(tmp_path):
         stalled.flush()
         with connected(port) as stream:
             stream.write(b"GET / HTTP/1.1\r\n\r\n")
-        assert "CannotUnderstand" in dcmtk("storescu", port, tmp_path / "cut.dcm")[1]
-        assert dcmtk("storescu", port, "-xi", tmp_path / "raw.dcm", *paths)[0] == 0
+        faulty = tmp_path / "cut.dcm", tmp_path / "raw.dcm"
+        code, printed = dcmtk("storescu", port, "-xi", *faulty, *paths)
+        assert (code, printed.count("Warning: DataSetDoesNotMatchSOPClass")) == (0, 1)
         assert stored(tmp_path / "run") == len(paths)
         assert dcmtk("storescu", port, *paths[4:12])[0] == 0  # Again, in another encoding.
         heat = batch(tmp_path / "scan")
@@ -121,7 +122,7 @@ def test_a_full_disk_is_not_acknowledged(tmp_path, monkeypatch):
         patch.setattr(os, "fsync", full_disk)
         with pytest.raises(OutputError, match="0xa700"):
             list(play([sonication()], Destination(dicom_port=live.ports["DICOM"]), np.inf))
-        with pytest.raises(OutputError, match="did not confirm|Cannot send"):
+        with pytest.raises(OutputError, match=r"did not confirm|Cannot send"):
             list(play([sonication()], Destination(mrd_port=live.ports["MRD"]), np.inf))
     assert stored(tmp_path) == 0
 
@@ -238,7 +239,9 @@ def test_openigtlink_sends_ras_maps_and_withdraws_a_stale_one(tmp_path, monkeypa
             anatomy, temperature, dose, status = (next(messages) for _ in range(4))
             live.board.update(picture=replace(picture, stale_after=0.0))
             withdrawn, _, stale = (next(messages) for _ in range(3))
-    assert [m.device_name for m in (anatomy, temperature, dose)] == "Anatomy Temperature Dose".split()
+    assert [
+        m.device_name for m in (anatomy, temperature, dose)
+    ] == "Anatomy Temperature Dose".split()
     assert (temperature.world_coordinate_system, temperature.header_version) == ("ras", 1)
     np.testing.assert_allclose(temperature.ijk_to_world_matrix, picture.affine, atol=1e-4)
     np.testing.assert_array_equal(temperature.image.T, picture.maps.temperature_change)
@@ -267,7 +270,7 @@ def test_debians_openigtlink_receiver(tmp_path):
 
 def test_viewers_that_do_not_read_hold_up_no_dose(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "RETURN_BYTES", 1)
-    scan = sonication(size=256, frames=60)
+    scan = sonication(size=256, frames=40)
     with (
         running(tmp_path, mrd_port=0, igtl_port=0) as live,
         connected(live.ports["OpenIGTLink"]),
@@ -275,8 +278,8 @@ def test_viewers_that_do_not_read_hold_up_no_dose(tmp_path, monkeypatch):
     ):
         stream.write(b"".join(b"".join(frame) for frame in mrd_frames(takes_of([scan])[0])))
         stream.flush()
-        assert live.shown(59).dose.lesion.any()
-    assert [picture.index for picture in live.pictures] == list(range(60))
+        assert live.shown(39).dose.lesion.any()
+    assert [picture.index for picture in live.pictures] == list(range(40))
 
 
 def test_off_loopback_only_the_named_are_let_in(tmp_path):

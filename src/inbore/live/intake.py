@@ -27,10 +27,15 @@ class Intake:
 
     def dicom(self, content: bytes, arrived: float) -> bool:
         """False if it is no MR image. It raises InputError for a damaged one."""
-        with self._decoding:
-            images = decoded(Received("The image", content), self._decoder)
-        if images:
+        try:
+            with self._decoding:
+                images = decoded(Received("The image", content), self._decoder)
             _check_pixels(images)
+        except InputError:
+            raise
+        except Exception as error:  # pydicom's ways to fail are open-ended.
+            raise InputError(f"The image cannot be parsed ({type(error).__name__}).") from None
+        if images:
             self.keep(content, series_digest(images[0].acquisition.key), "dcm", arrived)
         return bool(images)
 
@@ -61,5 +66,5 @@ def _check_pixels(images: list[Image]) -> None:
     """One that cannot be decoded would later make its whole scan unreadable."""
     if not all(image.is_whole for image in images):
         raise InputError("The image is truncated: it lacks some of its pixels.")
-    if not (pixels := images[0].pixels).is_seekable:
+    if images and not (pixels := images[0].pixels).is_seekable:
         next(pixels.load([0]))

@@ -36,6 +36,8 @@ class MapReturn:
         self._connection, self._board = connection, board
         self.series: set[str] = set()
         """Those that came by this connection."""
+        self._answered: set[int] = set()
+        """The numbers of their files, some of which may be mapped twice."""
         self._queue: deque[tuple[Assembled, Reals] | bytes] = deque()
         self._changed = Condition()
         self._thread = Thread(target=self._send, name="inbore mrd maps", daemon=True)
@@ -81,19 +83,20 @@ class MapReturn:
                 if isinstance(item, bytes):
                     self._connection.sendall(item)
                     return
-                self._connection.sendall(b"".join(_messages(*item)))
+                self._connection.sendall(b"".join(_messages(*item, self._answered)))
 
 
-def _messages(frame: Assembled, change: Reals) -> Iterator[bytes]:
+def _messages(frame: Assembled, change: Reals, answered: set[int]) -> Iterator[bytes]:
     """One for each of the sender's images of the first part and echo, and in its place."""
     planes: dict[StoredFile, list[tuple[Image, int]]] = defaultdict(list)
     for image in sorted(frame.images, key=lambda image: image.index):
         part, z, echo, coil = frame.layout.place(image)
-        if part == echo == coil == 0:
+        if part == echo == coil == 0 and file_of(image).number not in answered:
             planes[file_of(image)].append((image, z))
     steps = np.clip(np.rint(change / _QUANTITY.step), NO_MEASUREMENT + 1, -NO_MEASUREMENT - 1)
     stored = np.nan_to_num(steps, nan=NO_MEASUREMENT).astype("<i2")
     for file, own in planes.items():
+        answered.add(file.number)
         pixels = stored[:, :, [z for _, z in own]].T[None]
         orientation = own[0][0].plane.orientation
         attributes = attributes_of(

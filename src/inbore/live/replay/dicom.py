@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from io import BytesIO
 from itertools import count
 from pathlib import Path
@@ -93,22 +93,19 @@ def to_provider(host: str, port: int) -> Iterator[Send]:
             entity.add_requested_context(dataset.SOPClassUID, syntax)
             if syntax.is_deflated:
                 entity.add_requested_context(dataset.SOPClassUID, uid.ExplicitVRLittleEndian)
-            if association:
-                association.release()
-            association = _associated(entity, host, port)
+            ending.close()
+            association = ending.enter_context(_associated(entity, host, port))
         answer = association.send_c_store(dataset) if association.is_established else Dataset()
         if (status := answer.get("Status")) != STORED:
             why = "the connection was lost" if status is None else f"its status is {status:#06x}"
             raise OutputError(f"The monitor did not store an image: {why}. See its terminal.")
 
-    try:
+    with ExitStack() as ending:
         yield send
-    finally:
-        if association:
-            association.release()
 
 
-def _associated(entity: AE, host: str, port: int) -> Association:
+@contextmanager
+def _associated(entity: AE, host: str, port: int) -> Iterator[Association]:
     remedy = "Start inbore monitor with that --dicom-port, and check its --allow."
     try:
         association = entity.associate(host, port, ae_title=TITLE)
@@ -117,6 +114,10 @@ def _associated(entity: AE, host: str, port: int) -> Association:
     if not association.is_established:
         raise OutputError(f"Nothing takes DICOM on port {port} of {host}. {remedy}")
     assert association.dul.socket is not None
-    if connection := association.dul.socket.socket:
+    # pynetdicom leaves its socket open if the peer has gone.
+    with association.dul.socket.socket or socket.socket() as connection:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-    return association
+        try:
+            yield association
+        finally:
+            association.release()

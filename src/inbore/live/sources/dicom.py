@@ -20,7 +20,9 @@ from inbore.live.intake import Intake
 from inbore.live.listener import admits, hang_up
 
 TITLE = "INBORE"
-STORED, OUT_OF_RESOURCES, NOT_UNDERSTOOD = 0x0000, 0xA700, 0xC000
+STORED, OUT_OF_RESOURCES = 0x0000, 0xA700
+STORED_BUT_FAULTY = 0xB007
+"""A warning: on a failure, a sender may stop its whole queue."""
 # What an MR scanner sends. Each further class slows every association's start.
 _CLASSES = (
     Verification,
@@ -136,9 +138,9 @@ def _store(event: Any, intake: Intake) -> int:
             if not intake.dicom(content, arrived):
                 intake.set_aside(content, "dcm")
         except InputError as error:
-            intake.board.notice(f"Refused an image from a DICOM sender. {error}")
+            intake.board.notice(f"Set aside a damaged image from a DICOM sender. {error}")
             intake.set_aside(content, "dcm")
-            return NOT_UNDERSTOOD
+            return STORED_BUT_FAULTY
     except OutputError:
         return OUT_OF_RESOURCES
     return STORED

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from stat import S_ISREG
 from threading import Event, Thread
@@ -26,6 +27,8 @@ _COARSEST_CLOCK = 2.0
 """Of a file system, s. Within it, a further change may leave a folder's time the same."""
 _SETTLE = 1.0
 """How long a doubtful file must stay unchanged, s."""
+_LAST_LOOK = 5.0
+"""How long a monitor that is stopping may go on taking files, s."""
 _BLANKER = 0.01
 """Of a file, beyond the usual zeros at its end."""
 
@@ -52,6 +55,7 @@ def watching(intake: Intake, folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        watcher.deadline = time.monotonic() + _LAST_LOOK
         stopping.set()
         thread.join()
 
@@ -75,6 +79,7 @@ class _Watcher:
         """Since when each has been as it is."""
         self._folders: dict[str, _Listed] = {}
         self._usual_blank = self._next_sweep = 0.0
+        self.deadline = inf
 
     def run(self) -> None:
         self._sweep(were_there=True)
@@ -94,6 +99,11 @@ class _Watcher:
             except OSError, RuntimeError:  # The sweeps go on.
                 self._stopping.wait(_SWEEP)
                 self._attend(set())
+        # What came just before the end counts too.
+        self._sweep()
+        if self._doubtful:
+            time.sleep(_SETTLE)
+            self._attend(set())
 
     def _attend(self, changed: set[str]) -> None:
         now = time.monotonic()
@@ -142,7 +152,7 @@ class _Watcher:
                 self._done.pop(path, None)
                 self._doubtful.pop(path, None)
         for path in sorted(stamps, key=lambda path: (stamps[path][0], path)):
-            if self._done.get(path) != hash(stamps[path]) and not self._stopping.is_set():
+            if self._done.get(path) != hash(stamps[path]) and time.monotonic() < self.deadline:
                 self._offer(path, stamps[path], were_there)
 
     def _offer(self, path: str, stamp: Stamp, was_there: bool) -> None:
