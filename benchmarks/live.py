@@ -1,7 +1,7 @@
 """The latencies of docs/live.md: `python benchmarks/live.py [--scene liver] [--frames N]`.
 
 A monitor runs as its own process, with the page open in Chromium and an OpenIGTLink viewer. Each
-time runs from just before a frame's last image is handed to the sender, to when the viewer has the
+time runs from just before the write that ends a frame's last image, to when the viewer has the
 whole map, or the browser has drawn it. All of them share the computer's cores.
 """
 
@@ -13,8 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+from pynetdicom.transport import AssociationSocket
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -40,6 +42,19 @@ def writing_into(folder):
     yield lambda content: (folder / f"{next(numbers)}.dcm").write_bytes(content)
 
 
+@contextmanager
+def timed_dicom_writes():
+    """pynetdicom spends several ms on an image before it writes the last byte."""
+    writes, send = [], AssociationSocket.send
+
+    def timed(connection, content):
+        writes.append(time.time())
+        send(connection, content)
+
+    with patch.object(AssociationSocket, "send", timed):
+        yield writes
+
+
 def maps_received(stream):
     """When each map's last image arrived, by the monitor, and when the map came here."""
     maps = (message for message in igtl_messages(stream) if message.device_name == "Temperature")
@@ -63,6 +78,7 @@ def measure(browser, route, take, options, folder):
         connected(monitor.port("OpenIGTLink")) as stream,
         ThreadPoolExecutor(1) as viewer,
         browser.new_page() as page,
+        timed_dicom_writes() as writes,
     ):
         received, sent = viewer.submit(maps_received, stream), []
         page.goto(monitor.page.address)
@@ -72,8 +88,9 @@ def measure(browser, route, take, options, folder):
             for frame in paced(take, frames, 1):
                 for content in frame[:-1]:
                     send(content)
-                sent.append(time.time())
+                writes[:] = [time.time()]
                 send(frame[-1])
+                sent.append(writes[-1])
         time.sleep(1)
         drawn = page.evaluate("drawn")
         monitor.process.kill()

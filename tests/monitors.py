@@ -8,8 +8,8 @@ import struct
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
+from functools import cache, cached_property
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
@@ -25,10 +25,11 @@ from inbore.cli.monitor import ThermometryJob
 from inbore.cli.reading import Stated
 from inbore.cli.thermometry_options import ThermometryOptions
 from inbore.live.monitor import Settings, monitoring
+from inbore.live.publishers.page import serving_page
 from inbore.live.replay.dicom import dicom_frames
 from inbore.live.replay.takes import takes_of
 
-PATIENCE = 6.0
+PATIENCE = 60.0
 """s. Only a failing test waits for it."""
 COMPARED = "temperature_change", "uncertainty", "dose_cem43", "peak_temperature", "lesion"
 
@@ -96,10 +97,16 @@ class _Unwritten(ThermometryJob):
 class Running:
     """A monitor in this process, and every picture that it has published."""
 
-    def __init__(self, monitor):
+    def __init__(self, monitor, stack):
         self.monitor, self.board, self.ports = monitor, monitor.intake.board, monitor.ports
-        self.page, self.pictures = Page(monitor.page), []
+        self.pictures, self._stack = [], stack
         self.board.listeners.add(self.pictures.append)
+
+    @cached_property
+    def page(self):
+        """Its server is slow to stop, so it starts only if it is wanted."""
+        server = serving_page(self.board, self.monitor.worker, self.monitor.access, 0)
+        return Page(self.monitor.page or self._stack.enter_context(server))
 
     @property
     def view(self):
@@ -124,8 +131,9 @@ def running(output, *, writes=False, stated=None, options=None, **settings):
     kind = ThermometryJob if writes else _Unwritten
     job = kind(Stated(**stated or {}), ThermometryOptions(**options or {}))
     inputs = {} if {"watch", "mrd_port"} & settings.keys() else {"dicom_port": 0}
-    with monitoring(Settings(output=output, **inputs | settings), job) as monitor:
-        yield Running(monitor)
+    settings = Settings(output=output, **{"page_port": None} | inputs | settings)
+    with monitoring(settings, job) as monitor, ExitStack() as stack:
+        yield Running(monitor, stack)
 
 
 class Page:

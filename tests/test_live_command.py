@@ -43,6 +43,7 @@ def test_a_kill_loses_nothing_that_was_acknowledged(run, tmp_path):
     assert run("thermometry", output, "-o", tmp_path / "again", "--baseline-frames", 2)[0] == 0
     for path in (tmp_path / "again").iterdir():
         assert path.read_bytes() == (output / path.name).read_bytes(), path.name
+    assert "10 frames" in run("info", output)[1]
 
 
 def test_it_stops_when_idle(run, tmp_path):

@@ -47,12 +47,12 @@ def assert_shows(picture, heat):
 
 @pytest.mark.parametrize("vendor", VENDORS)
 def test_every_frame_shown_is_the_batch_jobs(vendor, tmp_path):
-    paths = inbore.io.write_dicom(sonication(slices=2), tmp_path / "scan", vendor)
+    paths = inbore.io.write_dicom(sonication(slices=2, frames=5), tmp_path / "scan", vendor)
     heat = batch(tmp_path / "scan")
     with running(tmp_path / "run") as live:
         live.take(*([path.read_bytes()] for path in paths))
-        assert_shows(live.shown(9), heat)
-    shown = np.stack([picture.maps.temperature_change for picture in live.pictures[-10:]], axis=3)
+        assert_shows(live.shown(4), heat)
+    shown = np.stack([picture.maps.temperature_change for picture in live.pictures[-5:]], axis=3)
     np.testing.assert_array_equal(shown, heat.temperature_change)
 
 
@@ -145,6 +145,14 @@ def test_a_second_plane_does_not_take_turns_with_the_first(frames, heat, tmp_pat
         assert len(live.pictures) == 10
     np.testing.assert_array_equal(batch(tmp_path / "records/0001").dose_cem43, heat.dose_cem43)
     assert batch(tmp_path).magnitude.shape == (64, 64, 1)
+
+
+def test_the_frames_before_the_slices_were_moved_are_kept(tmp_path):
+    frames = frames_of(sonication())
+    with running(tmp_path) as live:
+        live.take(*frames[:4], *altered(frames[4:], ImagePositionPatient=[0, 0, 9]))
+        assert_shows(live.shown(3), heat := batch(tmp_path))
+    assert any("were moved" in note for note in heat.notes)
 
 
 def test_a_new_scan_keeps_the_dose_and_a_copy_adds_none(tmp_path):

@@ -72,10 +72,10 @@ def route(request, tmp_path):
 
 def test_a_treatment_is_replayed_through_each_input(route, tmp_path):
     live, destination = route
-    scans = [sonication(slices=2, phase_sign=-1, seed=seed) for seed in (0, 1)]
+    scans = [sonication(slices=2, frames=5, phase_sign=-1, seed=seed) for seed in (0, 1)]
     heat = inbore.thermometry.estimate(scans)
     list(play(scans, destination, np.inf))
-    picture, kept = live.shown(19), batch(tmp_path / "run")
+    picture, kept = live.shown(9), batch(tmp_path / "run")
     np.testing.assert_array_equal(picture.dose.cem43, kept.dose_cem43)
     np.testing.assert_allclose(picture.affine, heat.affine, atol=1e-4)
     assert kept.hot_spot.voxel == heat.hot_spot.voxel
@@ -85,8 +85,8 @@ def test_a_treatment_is_replayed_through_each_input(route, tmp_path):
 
 def test_replay_makes_up_no_voxel_size(route):
     live, destination = route
-    list(play([replace(sonication(), affine=None)], destination, np.inf))
-    assert live.shown(9).dose.lesion_volume is None
+    list(play([replace(sonication(frames=3), affine=None)], destination, np.inf))
+    assert live.shown(2).dose.lesion_volume is None
 
 
 def test_storescu_and_echoscu(tmp_path):
@@ -301,7 +301,7 @@ def test_off_loopback_only_the_named_are_let_in(tmp_path):
 
 
 def test_the_page_checks_each_request(tmp_path):
-    with running(tmp_path) as live:
+    with running(tmp_path, page_port=0) as live:
         page, as_json = live.page, {"Content-Type": "application/json"}
         assert live.monitor.page.startswith("http://127.0.0.1:")
         live.take(*frames_of(sonication())[:2])

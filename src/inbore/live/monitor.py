@@ -45,7 +45,7 @@ class Settings:
     dicom_port: int | None = None
     mrd_port: int | None = None
     igtl_port: int | None = None
-    page_port: int = 0
+    page_port: int | None = 0
     host: str = "127.0.0.1"
     allow: Sequence[str] = ()
     frame_wait: float = 1.0
@@ -105,7 +105,8 @@ def monitoring(settings: Settings, job: Job) -> Iterator[Monitor]:
 
 def _open(monitor: Monitor, settings: Settings, on: ExitStack) -> None:
     intake, worker, access, ports = monitor.intake, monitor.worker, monitor.access, monitor.ports
-    monitor.page = on.enter_context(serving_page(intake.board, worker, access, settings.page_port))
+    if (port := settings.page_port) is not None:
+        monitor.page = on.enter_context(serving_page(intake.board, worker, access, port))
     if settings.igtl_port is not None:
         ports["OpenIGTLink"] = on.enter_context(
             serving_igtl(intake.board, access, settings.igtl_port)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from inbore.errors import InputError
 from inbore.io.assembly.batch import oddities
 from inbore.io.assembly.frames import Frames
+from inbore.io.assembly.geometry import Stack
 from inbore.io.assembly.image import Image
 from inbore.io.loading import OpenScan
 from inbore.io.overrides import Overrides
@@ -53,7 +54,13 @@ def frames_despite_faults(
     """With notes on the images that had to be left out."""
     single, rivals = without_rivals(images)
     notes = [f"Left out {rivals} images that differ from earlier ones of their slice and time."]
-    notes, counts = notes * bool(rivals), Counter(map(_place, single))
+    notes *= bool(rivals)
+    if moved := len(single) - len(single := _before_a_move(single)):
+        notes.append(
+            f"The slices were moved during the scan. The {moved} images from then on were left "
+            "out, so the dose lacks them."
+        )
+    counts = Counter(map(_place, single))
     least = _RARE * max(counts.values())
     usual = [image for image in single if counts[_place(image)] >= least]
     if len(usual) == len(single):
@@ -67,6 +74,28 @@ def frames_despite_faults(
         f"Left out {len(single) - len(usual)} images that fit no slice or echo of the scan."
     )
     return Frames.of(usual, overrides), notes
+
+
+def _before_a_move(images: list[Image]) -> list[Image]:
+    """All of them, unless the opening slices give way for good to others."""
+    counts = {image: image.repetition for image in images if image.repetition is not None}
+    if len(counts) < len(images):
+        return images
+    start = min(counts.values())
+    try:
+        opening = Stack.of([image for image in images if counts[image] <= start + 1])
+    except InputError:
+        return images
+    strays, last_seen = set(), dict[int, int]()
+    for image, count in counts.items():
+        try:
+            z = opening.index(image)
+            last_seen[z] = max(count, last_seen.get(z, count))
+        except LookupError:
+            strays.add(count)
+    end = min(last_seen.values())
+    is_moved = end > start and sum(count > end for count in strays) > 1
+    return [image for image in images if counts[image] <= end] if is_moved else images
 
 
 def without_rivals(images: Sequence[Image]) -> tuple[list[Image], int]:
