@@ -62,7 +62,9 @@ def test_the_idle_clock_waits_for_an_image_and_ctrl_c_stops_it(run, tmp_path, mo
         if len(naps) == 3:
             signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr("inbore.cli.monitor.time", SimpleNamespace(sleep=nap))
+    monkeypatch.setattr(
+        "inbore.cli.monitor.time", SimpleNamespace(sleep=nap, monotonic=time.monotonic)
+    )
     code, printed = run("monitor", "-o", tmp_path, "--mrd-port", 0, "--stop-after-idle", 0.001)
     assert (code, len(naps), "Stopping" in printed) == (0, 3, True)
     assert not (tmp_path / "summary.json").exists()

@@ -3,7 +3,7 @@
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 _POLL = 0.05
 """s."""
+_DELIBERATE = 1.0
+"""s. A launcher may pass one Ctrl-C on as two."""
 _STOPS = "SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP"
 
 
@@ -132,7 +134,8 @@ def announced(
     """A running monitor, and a function that tells whether the user has asked it to stop."""
     from inbore.live.monitor import monitoring
 
-    with monitoring(settings, job) as running, _stop_signals() as is_stopped:
+    with ExitStack() as throughout, monitoring(settings, job) as running:
+        is_stopped = throughout.enter_context(_stop_signals())
         if running.resumed:
             typer.echo(f"Resuming from {running.resumed} stored images.")
         if settings.watch:
@@ -148,10 +151,17 @@ def announced(
 
 @contextmanager
 def _stop_signals() -> Iterator[Callable[[], bool]]:
-    caught: list[int] = []
+    """Only a deliberate second Ctrl-C cuts the writing of the results short."""
+    caught: list[float] = []
+
+    def catch(number: int, _: object) -> None:
+        caught.append(time.monotonic())
+        if number == signal.SIGINT and caught[-1] - caught[0] > _DELIBERATE:
+            raise KeyboardInterrupt
+
     numbers = [getattr(signal, name) for name in _STOPS if hasattr(signal, name)]
     earlier = {
-        number: signal.signal(number, lambda number, _: caught.append(number))
+        number: signal.signal(number, catch)
         for number in numbers
         # Under nohup the hang-up stays ignored.
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN

@@ -20,9 +20,10 @@ from inbore.live import limits
 from inbore.live.intake import Intake
 
 _STEP_MS, _IDLE_MS = 2, 50
-_SWEEP, _SWEEP_REST = 0.25, 50
-"""A share reports no changes made from elsewhere, so the folders are also looked over: every so
-many s, or so many times as long as that took."""
+_SWEEP = 0.25
+"""A share reports no changes made from elsewhere, so the folders are also looked over, s apart."""
+_REST, _REST_WHILE_TOLD = 20, 500
+"""Or so many times as long as that took: longer while changes are reported, lest a frame wait."""
 _COARSEST_CLOCK = 2.0
 """Of a file system, s. Within it, a further change may leave a folder's time the same."""
 _SETTLE = 1.0
@@ -78,7 +79,8 @@ class _Watcher:
         self._doubtful: dict[str, tuple[Stamp, float]] = {}
         """Since when each has been as it is."""
         self._folders: dict[str, _Listed] = {}
-        self._usual_blank = self._next_sweep = 0.0
+        self._usual_blank = self._sweep_took = 0.0
+        self._swept = self._told = -inf
         self.deadline = inf
 
     def run(self) -> None:
@@ -109,7 +111,13 @@ class _Watcher:
         now = time.monotonic()
         settled = {path for path, (_, since) in self._doubtful.items() if now - since >= _SETTLE}
         self._look_at(changed | settled)
-        if now >= self._next_sweep:
+        reported = [path for path in changed if self._is_foreign(path)]
+        self._told = now if reported else self._told
+        rest = _REST_WHILE_TOLD if now - self._told < _SETTLE else _REST
+        # Files may be in a new folder before it is watched.
+        if now - self._swept >= max(_SWEEP, rest * self._sweep_took) or any(
+            path not in self._folders and Path(path).is_dir() for path in reported
+        ):
             self._sweep()
 
     def _sweep(self, were_there: bool = False) -> None:
@@ -134,8 +142,8 @@ class _Watcher:
             except OSError as error:
                 if folder == self._top:
                     self._intake.board.notice(f"Cannot list the watched folder: {error.strerror}.")
-        now = time.monotonic()
-        self._next_sweep = now + max(_SWEEP, _SWEEP_REST * (now - start) * (not were_there))
+        self._swept = time.monotonic()
+        self._sweep_took = (self._swept - start) * (not were_there)
         self._look_at(paths, were_there)
 
     def _is_foreign(self, path: str) -> bool:

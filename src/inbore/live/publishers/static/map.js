@@ -105,7 +105,7 @@ function composed({ shape, values, anatomy, flags, layer }, { table, place }) {
     const grey = 0.75 * anatomy[i];
     let [red, green, blue] = [grey, grey, grey];
     if (isTemperature && flags[i] === LOST) {
-      red = green = blue = 255;
+      [red, green, blue] = [0, 220, 0];
     } else if (isTemperature && flags[i] === AMBIGUOUS) {
       [red, green, blue] = [255, 0, 255];
     } else if (!Number.isNaN(values[i])) {
