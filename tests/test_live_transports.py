@@ -223,10 +223,12 @@ def test_a_share_that_reports_no_changes_is_still_read(tmp_path, monkeypatch):
 
     monkeypatch.setattr("inbore.live.sources.folder.watch", silent)
     frames = frames_of(sonication())
-    exported(frames[:2], tmp_path / "scan")
-    with running(tmp_path / "run", watch=tmp_path / "scan") as live:
-        live.shown(1)
-        exported(frames[2:], tmp_path / "scan" / "series")
+    *_, stalled = exported([*frames[:2], [frames[2][0][:-9]]], tmp_path / "scan")
+    os.utime(stalled, (0, 0))
+    with running(tmp_path / "run", watch=tmp_path / "scan", frame_wait=600) as live:
+        until(lambda: live.has_notice("Passed over a watched file"))
+        stalled.write_bytes(frames[2][0])
+        exported([frames[2][1:], *frames[3:]], tmp_path / "scan" / "series")
         assert live.shown(9).maps.time == 18
 
 

@@ -175,7 +175,7 @@ def main():
     parser.add_argument("run", choices=["kills", "soak"])
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--frames", type=int, default=10_000)
-    parser.add_argument("--route", choices=ROUTES, default="DICOM")
+    parser.add_argument("--route", choices=ROUTES, default="folder")
     given = parser.parse_args()
     if given.run == "kills":
         return kills(given.rounds)

@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from threading import Event, Thread
 
 from inbore.live import limits
@@ -35,11 +35,11 @@ def listening(
     peers: dict[socket.socket, Thread] = {}
 
     def attend(connection: socket.socket) -> None:
-        with connection, suppress(OSError):
+        with connection, suppress(OSError), ExitStack() as ending:
+            ending.callback(peers.pop, connection)
             connection.settimeout(limits.SILENCE)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             serve(connection)
-        del peers[connection]
 
     def accept() -> None:
         while not stopping.is_set():

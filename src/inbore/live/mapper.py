@@ -85,6 +85,8 @@ class Mapper:
         elif is_quiet and not self._record:
             self._preview()
         self._report(now)
+        if is_quiet and self._board.view.waiting:
+            self._board.notice(self._board.view.waiting)
 
     def new_baseline(self) -> None:
         """From the next frame on. It is on disk before it takes effect."""
@@ -148,6 +150,8 @@ class Mapper:
             self._late += record.scan.assembler.late
             self._unsorted.forget(record.scan.first_number)
         self._scan_frames, self._last = 0, None
+        grid = " × ".join(map(str, scan.member.opened.header.grid_shape))
+        self._board.notice(f"Mapping series {scan.example.acquisition.number}, of {grid} voxels.")
         if record and kinship is Kinship.NEXT:
             record.go_on_with(scan)
             return

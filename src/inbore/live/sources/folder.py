@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ _LAST_LOOK = 5.0
 """How long a monitor that is stopping may go on taking files, s."""
 _BLANKER = 0.01
 """Of a file, beyond the usual zeros at its end."""
+_REMEMBERED = 256
+"""The last files, which show what is usual."""
 
 Stamp = tuple[int, int]
 """A file's time of change, ns, and its size."""
@@ -79,7 +82,10 @@ class _Watcher:
         self._doubtful: dict[str, tuple[Stamp, float]] = {}
         """Since when each has been as it is."""
         self._folders: dict[str, _Listed] = {}
-        self._usual_blank = self._sweep_took = 0.0
+        self._passed_over: set[str] = set()
+        """They may yet be completed, which does not change their folder."""
+        self._blanks = deque([0.0], maxlen=_REMEMBERED)
+        self._sweep_took = 0.0
         self._swept = self._told = -inf
         self.deadline = inf
 
@@ -110,7 +116,7 @@ class _Watcher:
     def _attend(self, changed: set[str]) -> None:
         now = time.monotonic()
         settled = {path for path, (_, since) in self._doubtful.items() if now - since >= _SETTLE}
-        self._look_at(changed | settled)
+        self._look_at(self._stamps(changed | settled))
         reported = [path for path in changed if self._is_foreign(path)]
         self._told = now if reported else self._told
         rest = _REST_WHILE_TOLD if now - self._told < _SETTLE else _REST
@@ -121,7 +127,7 @@ class _Watcher:
             self._sweep()
 
     def _sweep(self, were_there: bool = False) -> None:
-        start, paths, folders = time.monotonic(), set[str](), [self._top]
+        start, paths, folders = time.monotonic(), set(self._passed_over), [self._top]
         earlier, self._folders = self._folders, {}
         while folders:
             folder = folders.pop()
@@ -142,15 +148,17 @@ class _Watcher:
             except OSError as error:
                 if folder == self._top:
                     self._intake.board.notice(f"Cannot list the watched folder: {error.strerror}.")
+        stamps = self._stamps(paths)
         self._swept = time.monotonic()
         self._sweep_took = (self._swept - start) * (not were_there)
-        self._look_at(paths, were_there)
+        self._look_at(stamps, were_there)
 
     def _is_foreign(self, path: str) -> bool:
         is_own = self._own and f"{path}{os.sep}".startswith(self._own)
         return not (is_own or path.rpartition(os.sep)[2].startswith(LITTER))
 
-    def _look_at(self, paths: set[str], were_there: bool = False) -> None:
+    def _stamps(self, paths: set[str]) -> dict[str, Stamp]:
+        """Those that are no files any more are forgotten."""
         stamps: dict[str, Stamp] = {}
         for path in filter(self._is_foreign, paths):
             with suppress(OSError):
@@ -159,6 +167,10 @@ class _Watcher:
             if path not in stamps:
                 self._done.pop(path, None)
                 self._doubtful.pop(path, None)
+                self._passed_over.discard(path)
+        return stamps
+
+    def _look_at(self, stamps: dict[str, Stamp], were_there: bool = False) -> None:
         for path in sorted(stamps, key=lambda path: (stamps[path][0], path)):
             if self._done.get(path) != hash(stamps[path]) and time.monotonic() < self.deadline:
                 self._offer(path, stamps[path], were_there)
@@ -169,6 +181,7 @@ class _Watcher:
         earlier, since = self._doubtful.pop(path, (stamp, now - age))
         since = since if earlier == stamp else now
         is_settled = now - since >= _SETTLE
+        self._passed_over.add(path)
         try:
             is_done = self._take(path, stamp[1], now - age, is_settled)
         except InputError as error:
@@ -193,9 +206,10 @@ class _Watcher:
             content += stream.read(limits.MESSAGE_BYTES)
         # A file may be given its full size before its pixels are written.
         blank = 1 - len(content.rstrip(b"\0")) / len(content)
-        if blank > self._usual_blank + _BLANKER and not is_settled:
+        if blank > max(self._blanks) + _BLANKER and not is_settled:
             return False
         is_image = self._intake.dicom(content, arrived)
-        if is_image and is_settled:
-            self._usual_blank = max(self._usual_blank, blank)
+        if is_image:
+            self._blanks.append(blank)
+            self._passed_over.discard(path)
         return is_image or is_settled

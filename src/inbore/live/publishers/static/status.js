@@ -41,7 +41,9 @@ export function cautionsOf(state) {
     const why = lastUnusable?.age < RECENT ? ` The last was just now. ${lastUnusable.why}` : "";
     cautions.push(`Unusable frames: ${unusable}.${why}`);
   }
-  if (omitted) cautions.push(`Images that came too late for the dose shown here: ${omitted}. The final files include them.`);
+  if (omitted) {
+    cautions.push(`The dose here leaves out ${omitted} images that came late, twice or from another plane. They are stored for the final files.`);
+  }
   if (frame?.unusableSlices.length && frame.shape[2] > 1) {
     cautions.push(`Unusable slices: ${frame.unusableSlices.join(", ")}.`);
   }
