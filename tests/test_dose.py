@@ -106,6 +106,15 @@ def test_a_core_that_loses_its_signal_keeps_its_dose_and_stays_in_the_lesion():
     np.testing.assert_array_equal(result.dose_is_lower_bound[:, :, 0], core)
 
 
+def test_a_core_stays_in_the_lesion_though_the_fibres_track_leads_out():
+    gel = Gel()
+    core, track = gel.distance((0.25, -0.1)) < 0.05, (abs(gel.x - 0.25) < 0.02) & (gel.y < -0.1)
+    magnitudes = [~track] * 3 + [~track & ~core] * 4
+    result = estimate(sonication([0, 8, 16, 24, 32, 32, 24], magnitudes=magnitudes)[0])
+    assert result.lesion[core & ~track].all()
+    assert not result.lesion[track].any()
+
+
 def test_cold_tissue_that_loses_its_signal_is_no_lesion():
     patch = Gel().distance((-0.5, 0.3)) < 0.08
     result = estimate(sonication([0, 10, 20, 25], magnitudes=[1, 1, ~patch, ~patch])[0])

@@ -1,5 +1,7 @@
 """Thermometry with several echoes: fat as the reference, and each species' own change."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -112,3 +114,11 @@ def test_fat_corrects_or_refuses_a_wrong_sign():
 def test_one_echo_cannot_be_fat_referenced():
     with pytest.raises(InputError, match="3 or more echoes"):
         estimate(inbore.simulate.hifu(size=32, frames=2).series, "fat-referenced")
+
+
+def test_one_empty_voxel_in_one_echo_harms_no_later_frame():
+    scene = phantom(211, snr=60, frames=6)
+    images = scene.series.data.copy()
+    images[64, 64, 0, 3, 0] = 0
+    result = estimate(replace(scene.series, data=images))
+    assert abs(scene.errors(result)[0].mean()) <= 0.3

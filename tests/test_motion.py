@@ -11,7 +11,7 @@ from inbore.numerics.warping import Displacement, warped
 from inbore.thermometry import Thermometer, estimate
 
 from breathing import breathing, waves
-from scenes import noise, rms, series_of
+from scenes import Gel, last_map, noise, rms, series_of, timed
 
 
 def mapped(scene, **options):
@@ -161,3 +161,32 @@ def test_warping_resamples_a_wave(shift, stretch):
     down, across = shift + stretch * x[box], -shift + stretch * y[box]
     result = warped(wave(y, x)[None], Displacement(10, 10, down, across))[0]
     assert np.abs(result - wave(y[box] + down, x[box] + across)).max() < 0.03
+
+
+def test_a_first_frame_of_random_phase_still_sets_the_anatomy():
+    def spoil(images):
+        images[:, :, 0] = SPOILERS["random phase"](np.random.default_rng(0), images[:, :, 0])
+
+    scene = with_images(breathing(112, size=64, sampled="fourier"), spoil)
+    result = mapped(scene)
+    assert scene.scores(result)["hot"] <= 0.5
+    assert "first frame disagreed" in result.doubts[0]
+
+
+def test_broad_heat_survives_a_move_beyond_the_baseline():
+    gel = Gel(113)
+    texture = np.exp(0.15 * waves(gel.rng, 20, 0.15, 0.8)(gel.x, gel.y)) * (
+        gel.distance((0, 0)) < 0.85
+    )
+    heat = gel.spot(25, 0.24, (0.1, 0))
+    images = [gel.image(share * heat, magnitude=texture) for share in (0, 0.3, 0.6, 1)]
+    result = estimate(timed(*images[:2], *(np.roll(image, 3, 0) for image in images[2:])))
+    assert result.frames[-1].status == "referenceless"
+    assert rms((last_map(result) - heat)[heat > 5]) < 0.5
+
+
+def test_coils_with_no_noise():
+    scene = breathing(
+        114, snr=np.inf, size=48, frames=24, sampled="fourier", breath=0, local_field=0
+    )
+    assert scene.scores(mapped(scene))["body"] < 0.05

@@ -11,12 +11,12 @@ from numba.extending import register_jitable
 # All of fastmath but its promise that there is no NaN or infinity.
 _FASTMATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 _SETTINGS: dict[str, Any] = {"fastmath": _FASTMATH, "error_model": "numpy"}
-_KERNEL_SETTINGS = _SETTINGS | {"cache": True, "nogil": True, "no_cfunc_wrapper": True}
+_KERNEL_SETTINGS: dict[str, Any] = {"cache": True, "nogil": True, "no_cfunc_wrapper": True}
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, cache on disk, and run without the GIL."""
-    return cast(Function, numba.njit(**_KERNEL_SETTINGS)(function))
+    return cast(Function, numba.njit(**_SETTINGS, **_KERNEL_SETTINGS)(function))
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:

@@ -11,12 +11,12 @@ from math import isqrt
 
 import numpy as np
 
-from inbore.arrays import Reals
+from inbore.arrays import Integers, Reals
 from inbore.numerics.cells import Box, smooth
 from inbore.numerics.correlation import Correlator
 from inbore.numerics.jit import inlined, kernel
 from inbore.numerics.noise import MEDIAN_OF_NORMAL, median
-from inbore.numerics.polynomial import PolynomialBasis, term_count
+from inbore.numerics.polynomial import PolynomialBasis
 from inbore.numerics.regression import Design, Observations, cholesky, solve, whiten
 from inbore.numerics.warping import Displacement
 
@@ -32,6 +32,8 @@ _LEAST_MOTION, _SETTLED, _SLIGHT_BEND = 0.02, 0.02, 0.5
 _MOST_STEPS, _SLOWEST = 5, 0.6
 _BEND = 0.04
 """The likely size of a coefficient of degree 1, over the box's. Higher degrees are smaller."""
+_UNSEEN = 4.0
+"""The most that such a coefficient is likely to be, over the bend that the edges show."""
 _SLACK = 0.15
 """The error that an edge may have however well it is placed, in voxels of its own slope."""
 _OUTLIER = 3.0
@@ -221,15 +223,12 @@ class _Fit:
         kept = coefficients.ravel()[: len(matrix)]
         projection += np.einsum("ij,j", matrix[:, : len(kept)], kept)
         degrees = level.basis(_CELLS, order).terms.sum(axis=1).repeat(2)
-        matrix[np.diag_indices(len(matrix))] += (
-            degrees / (_BEND * level.sizes.max())
-        ) ** 2 * degrees + 1e-4
-
-        falls = np.cumsum(whiten(cholesky(matrix), projection) ** 2 - _TERM_PENALTY)
-        counts = np.array([2 * term_count(each, 2) for each in range(order + 1)])
-        gains = falls[counts - 1] - np.where(np.arange(order + 1), _BEND_PENALTY, _SHIFT_PENALTY)
-        count = counts[gains.argmax()] * (gains.max() > 0)
-        return solve(matrix[:count, :count].copy(), projection[:count]).reshape(-1, 2)
+        likely = _BEND * level.sizes.max()
+        best = _best_order(matrix, projection, degrees, likely)
+        # Along an edge, and where there is none, a large bend costs nothing but the prior.
+        if len(best) > 2 and (seen := _UNSEEN * _seen_bend(matrix, best)) < likely:
+            best = _best_order(matrix, projection, degrees, seen)
+        return best.reshape(-1, 2)
 
     @property
     def is_within_noise(self) -> bool:
@@ -279,6 +278,25 @@ class _Fit:
         matrix[::2, 1::2] = matrix[1::2, ::2] = (both - yy - xx) / 2
         redundancy = self._level.redundancy
         return matrix / redundancy, np.column_stack([to_y, to_x]).ravel() / redundancy
+
+
+def _best_order(matrix: Reals, projection: Reals, degrees: Integers, likely: float) -> Reals:
+    """The coefficients of the order that pays best, where one of degree 1 is `likely` voxels."""
+    matrix = matrix + np.diag((degrees / likely) ** 2 * degrees + 1e-4)
+    falls = np.cumsum(whiten(cholesky(matrix), projection) ** 2 - _TERM_PENALTY)
+    counts = np.cumsum(np.bincount(degrees))
+    gains = falls[counts - 1] - np.where(counts > 2, _BEND_PENALTY, _SHIFT_PENALTY)
+    count = counts[gains.argmax()] * (gains.max() > 0)
+    return solve(matrix[:count, :count].copy(), projection[:count])
+
+
+def _seen_bend(matrix: Reals, coefficients: Reals) -> float:
+    """The RMS displacement across the image's edges that no shift explains, voxels."""
+    own = matrix[: len(coefficients), : len(coefficients)]
+    pulls = np.einsum("ij,j", own, coefficients)
+    shift = solve(own[:2, :2].copy(), pulls[:2])
+    beyond = np.sum(coefficients * pulls) - np.sum(shift * pulls[:2])
+    return float(np.sqrt(max(beyond / np.trace(own[:2, :2]), 1e-6)))
 
 
 def _is_nearly_a_shift(coefficients: Reals) -> bool:

@@ -12,6 +12,8 @@ from inbore.numerics.patterns import local_patterns, weighted_sum
 
 _UNEVEN = 1.5
 """The ratio of the noise's greatest and least power, beyond chance, that is worth undoing."""
+_QUIETEST_AIR = 0.1
+"""Of the noise in the object."""
 _LEAST_AIR = 50
 """Voxels for each coil."""
 
@@ -29,6 +31,8 @@ class Coils:
         if len(first) == 1:
             return cls(None)
         whitener, level = _whitener(air)
+        if level < _QUIETEST_AIR * noise:  # It was blanked or filtered, and says nothing of noise.
+            whitener = None
         if whitener is not None:
             first, noise = np.einsum("dc,c...->d...", whitener, first), level
         scaled = first * np.float32(1 / noise)

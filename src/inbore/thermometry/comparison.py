@@ -70,6 +70,12 @@ class Comparison:
         measured, ambiguous = snr > 0, np.zeros(snr.shape, bool)
         if not change.reading.is_unwrapped:
             shift, ambiguous = history.follow(shift, snr)
+        if status is Status.REFERENCELESS and history.has_collapsed(shift, snr, _HOT * one_degree):
+            raise BackgroundModelError(
+                "The object has moved beyond its baseline, and the fit to the new field takes "
+                "much of the heat with it. Take a new baseline, or give --baseline-frames that "
+                "span a few breaths."
+            )
         doubtful, status = self._screened(shift, snr, field.background, status)
 
         # Only a frame that has passed every check guides the next.

@@ -23,6 +23,8 @@ SURE = 1.0
 """The uncertainty up to which a temperature counts as it reads, °C."""
 GREATEST = 1e30
 _HOTTEST = 200.0
+_WIDEST_TRACK = 8
+"""Voxels."""
 # What is known of a voxel's gaps.
 _IN_A_GAP, _HAD_A_GAP, _MISSED_HEAT, _ERRATIC = 1, 2, 4, 8
 
@@ -111,20 +113,21 @@ class Dosimeter:
             totals[:, erratic & ~binary_dilation(heated, np.ones((1, 3, 3), bool))] = np.nan
         lesions = [totals[0] >= options.lesion_dose, totals[1] >= options.lesion_damage]
         for lesion in lesions:
-            core = _enclosed(lesion, had_a_gap)
+            core = _enclosed(lesion, had_a_gap, np.isnan(totals[0]))
             lesion |= core
             missed |= core
         missed &= ~np.isnan(totals[0]) | lesions[0]
         return Dose(totals[0].T, totals[1].T, missed.T, lesions[0].T, lesions[1].T, voxel_volume)
 
 
-def _enclosed(lesion: Mask, candidates: Mask) -> Mask:
-    """The candidates that the lesion surrounds, within a slice."""
+def _enclosed(lesion: Mask, candidates: Mask, unmeasured: Mask) -> Mask:
+    """The candidates that the lesion surrounds, within a slice. A fibre's track is no way out."""
     enclosed = np.zeros(lesion.shape, bool)
     for z in np.flatnonzero(lesion.any(axis=(1, 2)) & (candidates & ~lesion).any(axis=(1, 2))):
-        from scipy.ndimage import binary_fill_holes  # Slow to import, and seldom needed.
+        from scipy.ndimage import binary_dilation, binary_fill_holes  # Slow, and seldom needed.
 
-        enclosed[z] = binary_fill_holes(lesion[z]) & candidates[z] & ~lesion[z]
+        wall = binary_dilation(lesion[z], iterations=_WIDEST_TRACK // 2, mask=unmeasured[z])
+        enclosed[z] = binary_fill_holes(wall) & candidates[z] & ~lesion[z]
     return enclosed
 
 

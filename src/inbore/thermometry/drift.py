@@ -24,6 +24,8 @@ from inbore.thermometry.self_masking import fit_background
 
 MOST_TRUSTED_MISFIT = 0.5
 """°C."""
+_LEAST_LOBE = 2.0
+"""°C. A field that a low order misses leaves lobes of both signs, and heat does not."""
 _MOST_FAT_ERROR = 0.3
 """°C. Beyond it, the water gives the field's shape better than the fat does."""
 
@@ -63,14 +65,18 @@ class Drift:
             self._options.order,
             self._per_degree / change.compression,
         )
-        if change.prediction.is_covered:
-            try:
-                drift = fit_drift(*fit)
-                if drift.misfit <= MOST_TRUSTED_MISFIT or not has_moved:
-                    return Field.of(drift, change), Status.SUBTRACTED
-            except BackgroundModelError:
-                if not has_moved:
-                    raise
+        status = Status.SUBTRACTED if change.prediction.is_covered else Status.REFERENCELESS
+        has_moved |= status is Status.REFERENCELESS
+        try:
+            drift = fit_drift(*fit)
+            is_close = drift.misfit <= MOST_TRUSTED_MISFIT
+            if status is Status.REFERENCELESS:
+                is_close &= min(drift.heights.max(), -drift.heights.min()) < _LEAST_LOBE
+            if is_close or not has_moved:
+                return Field.of(drift, change), status
+        except BackgroundModelError:
+            if not has_moved:
+                raise
         # The tissue lies in another part of the magnet's field. Its own phase still cancels.
         return Field.of(fit_static(*fit), change), Status.REFERENCELESS
 

@@ -1,7 +1,7 @@
 """The change of the field, from fat, whose frequency does not follow temperature.
 
-This is Lin and Taylor's proposal: a mixed voxel's own fat line is its reference, and a polynomial
-carries the fat's into the rest.
+This is the fat-water paper's proposal: a mixed voxel's own fat line is its reference, and a
+polynomial carries the fat's into the rest.
 """
 
 from dataclasses import dataclass

@@ -126,6 +126,8 @@ class Volume:
     problems: dict[int, InboreError] = field(default_factory=dict)
     blanked: dict[int, Blanked] = field(default_factory=dict)
     motion: float = 0.0
+    anatomical: list[slice] = field(default_factory=list)
+    """The slabs whose later maps lie on this frame's anatomy."""
 
     @classmethod
     def of(cls, answers: Sequence[Shift | InboreError], setup: Setup) -> Volume:
@@ -171,6 +173,7 @@ class Volume:
             if name not in self.species:
                 self.species[name] = np.full(self.degrees.shape, np.nan, np.float32)
             within(self.species[name])[...] = values
+        self.anatomical += [slices] * shift.sets_anatomy
         self.motion = max(self.motion, shift.motion)
 
     def _blank(self) -> None:

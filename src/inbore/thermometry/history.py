@@ -17,6 +17,8 @@ _SURE_STEP, _SURE_CHILL = 0.8 * np.pi, 0.5 * np.pi
 likelier to be heat that has wrapped."""
 _STALE = 2
 """The frames that a voxel must miss for its neighbours to count for more than its memory."""
+_BROAD, _KEPT = 0.05, 0.7
+"""The share of the tissue from which heat can pass for field; and of it that a frame keeps."""
 _NEIGHBOURS = ((-1, 0), (1, 0), (0, -1), (0, 1))
 
 
@@ -54,6 +56,14 @@ class History:
         """The voxels that were last heated by over `least` (rad), if any were."""
         hot = self._last > least if self._heating > 0 else self._last < -least
         return hot if hot.any() else None
+
+    def has_collapsed(self, shift: Reals, snr: Reals, least: float) -> bool:
+        """Whether tissue that was heated by over `least` (rad) has lost much of that at once."""
+        hot = (self._heating * self._last > least) & (self._heating * self._last * snr > 4)
+        if np.count_nonzero(hot) < _BROAD * np.count_nonzero(snr):
+            return False
+        before, now = (self._heating * float(each[hot].mean()) for each in (self._last, shift))
+        return now < min(_KEPT * before, before - least)
 
     def erratic(self, shift: Reals, snr: Reals) -> Mask:
         """Count this frame's lone steps, and give the voxels that have made too many.

@@ -118,7 +118,7 @@ class Anatomy:
         dark as this one. `loss` is the magnitude over the baseline's."""
         if not self._watched:
             return
-        hot = np.abs(shift) * snr > _HOT
+        hot = (np.abs(shift) * snr > _HOT) & (loss > 0)
         heat, weight = shift[hot], snr[hot] ** 2
         slope = np.sum(weight * heat * np.log(loss[hot])) / (np.sum(weight * heat**2) + _HOT**2)
         self._dimming = np.zeros(self._magnitude.shape)

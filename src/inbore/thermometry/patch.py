@@ -186,6 +186,8 @@ class Shift:
     """RMS, voxels."""
     species: Mapping[str, Reals] = field(default_factory=dict)
     """What else the echoes give, by name."""
+    sets_anatomy: bool = False
+    """Whether later maps lie on this frame's anatomy."""
 
 
 @kernel

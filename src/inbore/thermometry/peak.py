@@ -4,11 +4,16 @@ import numpy as np
 
 from inbore.arrays import Reals
 from inbore.numerics.jit import kernel
+from inbore.numerics.noise import median
 from inbore.thermometry.frame_maps import Peak
+
+_DIM = 1.0
+"""°C of uncertainty."""
 
 
 def peak_of(degrees: Reals, deviation: Reals) -> Peak:
     """Of (z, y, x) maps. Its change is NaN if no voxel is measured."""
+    degrees = _without_wild_noise(degrees, deviation)
     total, x, y, z = _strongest(degrees)
     # Nine windows tie over a focus one voxel wide, so move to a neighbour that is far higher.
     top, left = max(y - 1, 0), max(x - 1, 0)
@@ -18,6 +23,15 @@ def peak_of(degrees: Reals, deviation: Reals) -> Peak:
         row, column = np.unravel_index(window.argmax(), window.shape)
         x, y = left + int(column), top + int(row)
     return Peak((x, y, z), float(degrees[z, y, x]), float(deviation[z, y, x]), total / 9)
+
+
+def _without_wild_noise(degrees: Reals, deviation: Reals) -> Reals:
+    """NaN in the few voxels so dim that their noise would outdo a real change."""
+    sample = deviation.ravel()[::17]
+    limit = max(_DIM, 3 * median(sample[sample == sample]))
+    dim = deviation > limit
+    dim[dim] = np.abs(degrees[dim]) < 5 * deviation[dim]
+    return np.where(dim, np.float32(np.nan), degrees) if dim.any() else degrees
 
 
 @kernel

@@ -36,7 +36,9 @@ class Subtraction:
         self._frames_seen += 1
         if self._frames_seen <= self._setup.options.baseline_frames:
             try:
-                return _unheated(*self._add(slab))
+                before = self.anatomy
+                shift = _unheated(*self._add(slab))
+                return replace(shift, sets_anatomy=self.anatomy is not before)
             except (RegionError, BackgroundModelError) as problem:
                 self._why_no_baseline = str(problem)
                 raise
@@ -62,7 +64,7 @@ class Subtraction:
         except RegionError, BackgroundModelError:
             self._refused += 1
             if baseline.frames == 1 and self._refused > 1:  # The first is the odd one out.
-                return self._begin(slab)
+                return self._begin_again(slab, baseline.anatomy)
             raise
         baseline.add(change, aligned, phase)
         return baseline, aligned
@@ -82,6 +84,17 @@ class Subtraction:
         if self._earlier:
             self._baseline.renew_anatomy()
         return self._baseline, aligned
+
+    def _begin_again(self, slab: Slab, anatomy: Anatomy) -> tuple[Baseline, Aligned]:
+        doubt = "A baseline's first frame disagreed with the next two, and was left out."
+        if self._earlier is None:
+            try:
+                anatomy.follow(slab)
+                self._earlier = anatomy
+            except BackgroundModelError:
+                doubt += f" The maps lie on the anatomy of frame {self._frames_seen - 1}."
+        self.doubts.add(doubt)
+        return self._begin(slab)
 
     def _closed(self, baseline: Baseline) -> Comparison:
         trend, per_degree = np.abs(baseline.close().trend[WATER]), self._setup.radians_per_degree

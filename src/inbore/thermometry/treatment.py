@@ -86,6 +86,8 @@ class Treatment:
         assert self._run is not None
         if self._anatomy is None or not self._anatomy.mask.any():
             self._anatomy = signal
+        for slices in volume.anatomical:
+            self._anatomy.magnitude[slices] = signal.magnitude[slices]
         degrees, deviation = volume.degrees, volume.deviation
         if self._carried is not None:
             degrees += self._carried[0]
