@@ -5,7 +5,6 @@ python validation/live.py soak [--frames 10000] [--route DICOM|MRD|folder]
 """
 
 import argparse
-import json
 import random
 import sys
 import tempfile
@@ -138,8 +137,10 @@ def soak(frames, route, folder):
         def sample():
             while not done.wait(1):
                 if frame := monitor.page.state().get("frame"):
-                    resident = psutil.Process(monitor.process.pid).memory_info().rss / 2**20
-                    samples.append((frame["index"], resident, frame["age"]))
+                    # Less the libraries' pages, which the system drops and loads as it likes.
+                    memory = psutil.Process(monitor.process.pid).memory_info()
+                    private = (memory.rss - getattr(memory, "shared", 0)) / 2**20
+                    samples.append((frame["index"], private, frame["age"]))
 
         (sampler := Thread(target=sample)).start()
         start = None
@@ -153,20 +154,17 @@ def soak(frames, route, folder):
         last = monitor.page.state()
         done.set()
         sampler.join()
+        index, private, age = np.transpose(samples)
+        print(f"{route}: {last['frame']['index'] + 1} of {frames} mapped, at {rate:.1f} a second.")
+        print(f"Age on show: median {np.median(age):.3f} s, greatest {age.max():.2f} s.")
+        for at in np.array([0.1, 0.25, 0.5, 0.75, 1]) * frames:
+            print(f"Memory at frame {at:.0f}: {np.interp(at, index, private):.0f} MiB", flush=True)
         start = time.monotonic()
         monitor.process.terminate()
         code, printed = monitor.ended(timeout=None)
     assert code == 0, printed
-    index, resident, age = np.transpose(samples)
     written = len((folder / "run/curves.csv").read_text("utf-8").splitlines()) - 1
-    print(f"{route}: {frames} frames at {rate:.1f} a second.")
-    print(f"Mapped live: {last['frame']['index'] + 1}. In the final files: {written}.")
-    print(f"Age on show: median {np.median(age):.3f} s, greatest {age.max():.2f} s.")
-    for share in (0.1, 0.25, 0.5, 0.75, 1):
-        mebibytes = np.interp(share * frames, index, resident)
-        print(f"Resident at frame {share * frames:.0f}: {mebibytes:.0f} MiB")
-    print(f"Lesion, live: {json.dumps(last['frame']['lesion'])}")
-    print(f"The final files took {time.monotonic() - start:.0f} s.\n{printed}")
+    print(f"The final files hold {written} frames, and took {time.monotonic() - start:.0f} s.")
     return written == frames
 
 

@@ -171,19 +171,20 @@ class _Watcher:
         return stamps
 
     def _look_at(self, stamps: dict[str, Stamp], were_there: bool = False) -> None:
+        now, wall = time.monotonic(), time.time()
         for path in sorted(stamps, key=lambda path: (stamps[path][0], path)):
             if self._done.get(path) != hash(stamps[path]) and time.monotonic() < self.deadline:
-                self._offer(path, stamps[path], were_there)
+                age = max(0.0, wall - stamps[path][0] / 1e9) * were_there
+                self._offer(path, stamps[path], now, now - age)
 
-    def _offer(self, path: str, stamp: Stamp, was_there: bool) -> None:
-        now = time.monotonic()
-        age = max(0.0, time.time() - stamp[0] / 1e9) * was_there
-        earlier, since = self._doubtful.pop(path, (stamp, now - age))
-        since = since if earlier == stamp else now
+    def _offer(self, path: str, stamp: Stamp, now: float, arrived: float) -> None:
+        """`now` is when it had that stamp."""
+        earlier, since = self._doubtful.pop(path, (stamp, arrived))
+        since = since if earlier == stamp else arrived
         is_settled = now - since >= _SETTLE
         self._passed_over.add(path)
         try:
-            is_done = self._take(path, stamp[1], now - age, is_settled)
+            is_done = self._take(path, stamp[1], since, is_settled)
         except InputError as error:
             if is_done := is_settled:
                 self._intake.board.notice(f"Passed over a watched file until it changes. {error}")
