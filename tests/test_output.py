@@ -84,6 +84,7 @@ def test_the_plot_has_a_colour_bar_in_degrees_and_the_curve(heat):
     assert "°C" in colour_bar.get_ylabel()
     assert_array_equal(graph.lines[0].get_ydata(), heat.hot_spot.curve)
     assert "peak +2" in repr(heat)
+    assert heat.plot()._repr_png_().startswith(b"\x89PNG")
 
 
 def test_unmeasured_tissue_never_looks_unheated():

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from matplotlib.figure import Figure
 from nibabel.orientations import aff2axcodes
 
 from inbore.fatwater import FatWater, Label
@@ -14,6 +13,7 @@ from inbore.fatwater.result import UNITS
 from inbore.fatwater.spectrum import MAIN_LINE
 from inbore.numerics.cells import bounding_box
 from inbore.physics import hertz_per_ppm
+from inbore.report.picture import Picture
 from inbore.report.planes import UNMEASURED
 from inbore.report.tables import heading
 
@@ -75,15 +75,15 @@ def shown_slice(tissue: FatWater) -> int:
     return int(fullest[len(fullest) // 2])
 
 
-def overview(tissue: FatWater) -> Figure:
+def overview(tissue: FatWater) -> Picture:
     return _panels(tissue, [panel for panel in _OVERVIEW if panel.name in tissue.maps], 4)
 
 
-def lines(tissue: FatWater) -> Figure:
+def lines(tissue: FatWater) -> Picture:
     return _panels(tissue, _LINES, 3)
 
 
-def slices(tissue: FatWater) -> Figure:
+def slices(tissue: FatWater) -> Picture:
     """The fat fraction of up to twelve, since a swap may lie in any."""
     depth = tissue.labels.shape[2]
     shown = np.unique(np.linspace(0, depth - 1, 12).round().astype(int)).tolist()
@@ -91,9 +91,9 @@ def slices(tissue: FatWater) -> Figure:
     return _panels(tissue, panels, 4, shown)
 
 
-def spectra(tissue: FatWater) -> Figure:
+def spectra(tissue: FatWater) -> Picture:
     """Each voxel's echoes, transformed, about its own water frequency."""
-    figure = Figure(figsize=(10.5, 2.9))
+    figure = Picture(figsize=(10.5, 2.9))
     figure.subplots_adjust(0.05, 0.17, 0.99, 0.82, 0.12)
     scale, times = hertz_per_ppm(tissue.parameters["field_strength"].value, 1), tissue.echo_times
     band = (len(times) - 1) / np.ptp(times) / scale
@@ -122,7 +122,7 @@ def spectra(tissue: FatWater) -> Figure:
 
 def _panels(
     tissue: FatWater, panels: Sequence[_Panel], columns: int, planes: Sequence[int] = ()
-) -> Figure:
+) -> Picture:
     labelled = tissue.labels[..., 0].T > 0
     _, y, x = bounding_box(labelled if labelled.any() else ~labelled)
     affine = np.diag([1, -1, 1, 1]) if tissue.affine is None else tissue.affine
@@ -131,7 +131,7 @@ def _panels(
     tall = float(
         np.clip(0.74 * width * (y.stop - y.start) * up / (x.stop - x.start) / across, 0.8, 3.2)
     )
-    figure = Figure(figsize=(10.5, rows * (tall + 0.45)))
+    figure = Picture(figsize=(10.5, rows * (tall + 0.45)))
     for index, panel in enumerate(panels):
         left, bottom = index % columns / columns, (rows - 1 - index // columns + 0.03) / rows
         height = tall / (tall + 0.45) / rows

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from nibabel.affines import apply_affine
 
@@ -14,6 +13,7 @@ from inbore.arrays import Reals
 from inbore.io.assembly.geometry import RAS_FROM_LPS
 from inbore.marker import HidingPlace, Location, Marker
 from inbore.marker.result import UNITS
+from inbore.report.picture import Picture
 from inbore.report.planes import Plane, planes_through
 from inbore.report.tables import heading
 
@@ -59,9 +59,9 @@ def markups(name: str, points: Sequence[Marker | HidingPlace], statement: str) -
     return (json.dumps({"@schema": _SCHEMA, "markups": [markup]}, indent=2) + "\n").encode()
 
 
-def overview(found: Location) -> Figure:
+def overview(found: Location) -> Picture:
     """The slice through the best place, beside the method's own map if it has one."""
-    figure, maps = Figure(figsize=(10.5, 5.6)), found.maps
+    figure, maps = Picture(figsize=(10.5, 5.6)), found.maps
     figure.subplots_adjust(0.07, 0.2, 0.95, 0.93, 0.25)
     for axes, name in zip(figure.subplots(1, len(maps), squeeze=False)[0], maps, strict=True):
         plane = max(
@@ -88,7 +88,7 @@ def overview(found: Location) -> Figure:
     return figure
 
 
-def close_up(marker: Marker, offsets: Sequence[float]) -> Figure:
+def close_up(marker: Marker, offsets: Sequence[float]) -> Picture:
     """Measured beside modelled: three planes of the bins together, and then bin by bin."""
     view = marker.view
     volumes = {"Measured": view.measured} | (
@@ -97,7 +97,7 @@ def close_up(marker: Marker, offsets: Sequence[float]) -> Figure:
     # A method that models one bin shows that one.
     modelled = np.flatnonzero(np.isfinite(list(volumes.values())[-1]).any(axis=(0, 1, 2)))
     shown = modelled[np.unique(np.linspace(0, len(modelled) - 1, 4).round().astype(int))]
-    figure = Figure(
+    figure = Picture(
         figsize=(10.5, 1.95 * len(volumes) + 1.85 * len(volumes) * (len(shown) > 1) + 0.9)
     )
     rows = figure.subplots(len(volumes) * (1 + (len(shown) > 1)), 4, squeeze=False)

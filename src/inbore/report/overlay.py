@@ -9,11 +9,11 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Colormap, LinearSegmentedColormap, Normalize
-from matplotlib.figure import Figure
 from nibabel.orientations import aff2axcodes
 
 from inbore.arrays import Reals
 from inbore.numerics.cells import bounding_box, grown
+from inbore.report.picture import Picture
 from inbore.thermometry import Thermometry
 
 UNMEASURED_TINT = (0.42, 0.62, 0.36)
@@ -44,7 +44,7 @@ class Scale(NamedTuple):
     norm: Normalize
     colours: Colormap = CHANGE_COLOURS
 
-    def bar(self, figure: Figure, axes: Axes, orientation: str = "vertical") -> None:
+    def bar(self, figure: Picture, axes: Axes, orientation: str = "vertical") -> None:
         axes.set_facecolor((_GREY * 0.8,) * 3)
         mappable = ScalarMappable(self.norm, self.colours)
         figure.colorbar(mappable, cax=axes, label=self.label, orientation=orientation)
@@ -106,14 +106,14 @@ class Overlay:
         axes.set(xlim=x[::across], ylim=y[::up])
         axes.set(xlabel=f"x (voxels{towards[0]})", ylabel=f"y (voxels{towards[1]})")
 
-    def mosaic(self, panels: Sequence[tuple[str, Reals, int]]) -> Figure:
+    def mosaic(self, panels: Sequence[tuple[str, Reals, int]]) -> Picture:
         """Labelled (label, volume, slice) pictures, as one image so that it draws quickly."""
         width, height = self.x.stop - self.x.start, self.y.stop - self.y.start
         columns, (across, up) = min(len(panels), 4), self.senses
         rows = -(-len(panels) // columns)
         image = np.ones((rows * height, columns * width, 3))
         tall = np.clip(9.3 * rows * height * self.aspect / (columns * width), 2, 3.5 * rows)
-        figure = Figure(figsize=(10.5, tall + 0.2))
+        figure = Picture(figsize=(10.5, tall + 0.2))
         axes = figure.add_axes((0.005, 0.02, 0.89, 0.96))
         for index, (label, volume, z) in enumerate(panels):
             left, bottom = index % columns * width, (rows - 1 - index // columns) * height

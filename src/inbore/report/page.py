@@ -1,19 +1,18 @@
 """The self-contained report.html."""
 
 import base64
-import io
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 import jinja2
-from matplotlib.figure import Figure
 
 from inbore.fatwater import FatWater
 from inbore.marker import Location
 from inbore.marker.result import DOUBTFUL, PRESENT
 from inbore.report import fatwater, marker, thermometry, thermometry_tables
 from inbore.report.overlay import Overlay
+from inbore.report.picture import Picture
 from inbore.thermometry import Thermometry
 
 Files = tuple[dict[str, Any], dict[str, bytes]]
@@ -22,14 +21,6 @@ Files = tuple[dict[str, Any], dict[str, bytes]]
 _MOST_NOTES = 12
 _NOTABLE_MOTION = 0.25
 """Voxels."""
-
-
-def png(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(
-        buffer, format="png", dpi=110, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
-    )
-    return buffer.getvalue()
 
 
 def thermometry_files(heat: Thermometry) -> Files:
@@ -50,7 +41,7 @@ def thermometry_files(heat: Thermometry) -> Files:
         thermometry.overview(overlay),
         notes=list(notes.items())[:_MOST_NOTES],
         dose_slice=thermometry.dose_slice(heat),
-        **{name: isinstance(each, Figure) and png(each) for name, each in figures.items()},
+        **{name: isinstance(each, Picture) and each.png() for name, each in figures.items()},
     )
     return content, files | {"curves.csv": thermometry_tables.curves_csv(heat).encode()}
 
@@ -61,9 +52,9 @@ def fatwater_files(tissue: FatWater) -> Files:
         content,
         fatwater.overview(tissue),
         doubtful=fatwater.DOUBTFUL,
-        spectra=png(fatwater.spectra(tissue)),
-        lines=None if tissue.water_frequency is None else png(fatwater.lines(tissue)),
-        slices=png(fatwater.slices(tissue)) if content["shape"][2] > 1 else None,
+        spectra=fatwater.spectra(tissue).png(),
+        lines=None if tissue.water_frequency is None else fatwater.lines(tissue).png(),
+        slices=fatwater.slices(tissue).png() if content["shape"][2] > 1 else None,
     )
 
 
@@ -77,7 +68,7 @@ def marker_files(found: Location) -> Files:
     files = _files(
         content,
         marker.overview(found),
-        close_ups=[(title, png(marker.close_up(one, offsets))) for title, one in named],
+        close_ups=[(title, marker.close_up(one, offsets).png()) for title, one in named],
         present=PRESENT,
         doubtful=DOUBTFUL,
     )
@@ -88,8 +79,8 @@ def marker_files(found: Location) -> Files:
     return content, files
 
 
-def _files(summary: Mapping[str, Any], overview: Figure, **others: Any) -> dict[str, bytes]:
-    picture, template = png(overview), _templates().get_template(f"{summary['job']}.html")
+def _files(summary: Mapping[str, Any], overview: Picture, **others: Any) -> dict[str, bytes]:
+    picture, template = overview.png(), _templates().get_template(f"{summary['job']}.html")
     page = template.render(summary=summary, overview=picture, **others)
     return {"overview.png": picture, "report.html": page.encode()}
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from inbore.arrays import Reals
 from inbore.report.overlay import PLAIN_COLOURS, RISE_COLOURS, UNMEASURED_TINT, Overlay, Scale
+from inbore.report.picture import Picture
 from inbore.thermometry import Status, Thermometry
 
 __all__ = ["Overlay", "dose", "frames", "motion", "overview", "regions", "slices", "species"]
@@ -27,11 +27,11 @@ _SPECIES_LABELS = {
 }
 
 
-def overview(overlay: Overlay) -> Figure:
+def overview(overlay: Overlay) -> Picture:
     """The hot spot's slice at its peak, beside its curve or, for one frame, its profile."""
     heat, spot = overlay.heat, overlay.heat.hot_spot
     (x, y, z), volume = spot.voxel, heat.hottest.temperature_change
-    figure = Figure(figsize=(10.5, 4.6))
+    figure = Picture(figsize=(10.5, 4.6))
     axes = figure.add_axes((0.06, 0.18, 0.36, 0.74))
     overlay.draw(axes, volume, z)
     axes.plot(x, y, "o", markersize=7, markerfacecolor="none", markeredgecolor="black")
@@ -50,7 +50,7 @@ def overview(overlay: Overlay) -> Figure:
     return figure
 
 
-def dose(overlay: Overlay) -> Figure:
+def dose(overlay: Overlay) -> Picture:
     """In the slice with most lesion: the peak temperature, any dose, and the uncertainty."""
     heat, z = overlay.heat, dose_slice(overlay.heat)
     body, uncertainty = heat.parameters["body_temperature"].value, heat.hottest.uncertainty
@@ -83,7 +83,7 @@ def dose_slice(heat: Thermometry) -> int:
     return heat.hot_spot.voxel[2]
 
 
-def species(overlay: Overlay) -> Figure | None:
+def species(overlay: Overlay) -> Picture | None:
     """What else the echoes give, in the hottest frame."""
     panels, z = [], overlay.heat.hot_spot.voxel[2]
     for name, label in _SPECIES_LABELS.items():
@@ -98,8 +98,8 @@ def species(overlay: Overlay) -> Figure | None:
     return _row(overlay, panels, z)[0] if panels else None
 
 
-def regions(heat: Thermometry) -> Figure:
-    figure = Figure(figsize=(10.5, 3.6))
+def regions(heat: Thermometry) -> Picture:
+    figure = Picture(figsize=(10.5, 3.6))
     graph = figure.add_axes((0.07, 0.15, 0.7, 0.8))
     shown, lines = list(heat.curves.items())[:_MOST_REGIONS], []
     for _, curve in shown:
@@ -112,8 +112,8 @@ def regions(heat: Thermometry) -> Figure:
     return figure
 
 
-def motion(heat: Thermometry) -> Figure:
-    figure = Figure(figsize=(10.5, 2.4))
+def motion(heat: Thermometry) -> Picture:
+    figure = Picture(figsize=(10.5, 2.4))
     graph = figure.add_axes((0.07, 0.22, 0.91, 0.72))
     moved = np.array([frame.motion if frame.mapped_voxels else np.nan for frame in heat.frames])
     _against_time(graph, heat, moved, color="0.3")
@@ -127,7 +127,7 @@ def motion(heat: Thermometry) -> Figure:
     return figure
 
 
-def slices(overlay: Overlay) -> Figure:
+def slices(overlay: Overlay) -> Picture:
     """The slices round the hot spot, at its peak."""
     heat = overlay.heat
     depth, volume = heat.shape[2], heat.hottest.temperature_change
@@ -136,7 +136,7 @@ def slices(overlay: Overlay) -> Figure:
     return overlay.mosaic([(f"slice {z}", volume, z) for z in shown])
 
 
-def frames(overlay: Overlay) -> Figure:
+def frames(overlay: Overlay) -> Picture:
     """The hot spot's slice at evenly spaced frames."""
     heat = overlay.heat
     shown = np.unique(np.linspace(0, len(heat.frames) - 1, _MOST_FRAMES).round().astype(int))
@@ -146,9 +146,9 @@ def frames(overlay: Overlay) -> Figure:
 
 def _row(
     overlay: Overlay, panels: Sequence[tuple[Reals, Scale]], z: int
-) -> tuple[Figure, list[Axes]]:
+) -> tuple[Picture, list[Axes]]:
     width = 1 / max(len(panels), 3)
-    figure, every = Figure(figsize=(10.5, 10.5 * width + 0.8)), []
+    figure, every = Picture(figsize=(10.5, 10.5 * width + 0.8)), []
     strip = 0.8 / figure.get_figheight()
     for index, (volume, scale) in enumerate(panels):
         left = index * width + 0.01

@@ -71,7 +71,7 @@ class Drift:
             drift = fit_drift(*fit)
             is_close = drift.misfit <= MOST_TRUSTED_MISFIT
             if status is Status.REFERENCELESS:
-                is_close &= min(drift.heights.max(), -drift.heights.min()) < _LEAST_LOBE
+                is_close &= bool(min(drift.heights.max(), -drift.heights.min()) < _LEAST_LOBE)
             if is_close or not has_moved:
                 return Field.of(drift, change), status
         except BackgroundModelError:
