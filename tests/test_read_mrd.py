@@ -125,6 +125,6 @@ def test_a_file_with_no_images(tmp_path):
 
 def test_a_stream_names_the_extra_that_it_needs(tmp_path, monkeypatch):
     save_stream(tmp_path / "scan.mrd", images(scan()))
-    monkeypatch.setitem(sys.modules, "ismrmrd.hdf5", None)
+    monkeypatch.setitem(sys.modules, "ismrmrd", None)
     with pytest.raises(InputError, match=r"pip install .*\[live\]"):
         inbore.read(tmp_path)
