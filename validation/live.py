@@ -170,15 +170,16 @@ def soak(frames, route, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", choices=["kills", "soak"])
+    parser.add_argument("run", nargs="?", choices=["kills", "soak"], help="by default, both")
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--frames", type=int, default=10_000)
     parser.add_argument("--route", choices=ROUTES, default="folder")
     given = parser.parse_args()
-    if given.run == "kills":
-        return kills(given.rounds)
-    with tempfile.TemporaryDirectory() as folder:
-        return soak(given.frames, given.route, Path(folder))
+    outcomes = [] if given.run == "soak" else [kills(given.rounds)]
+    if given.run != "kills":
+        with tempfile.TemporaryDirectory() as folder:
+            outcomes.append(soak(given.frames, given.route, Path(folder)))
+    return all(outcomes)
 
 
 if __name__ == "__main__":
