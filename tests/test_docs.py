@@ -5,8 +5,10 @@ from dataclasses import fields
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 import inbore
+from inbore.cli import app
 
 ROOT = Path(__file__).parents[1]
 
@@ -19,6 +21,24 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     exec("\n".join(examples), names)
     assert names["heat"].hot_spot.peak == pytest.approx(25, abs=1.5)
     assert len(list(tmp_path.glob("*/report.html"))) == 1
+
+
+def commands(group=None):
+    group = group or get_command(app)
+    return [
+        c
+        for one in group.commands.values()
+        for c in (commands(one) if hasattr(one, "commands") else [one])
+    ]
+
+
+def test_every_options_help_gives_its_default():
+    for command in commands():
+        context = command.make_context(command.name, [], resilient_parsing=True)
+        for option in command.params:
+            name, text = option.get_help_record(context)
+            assert not name.startswith("-") or re.search("default: |required", text), name
+            assert text[0] != "[", name
 
 
 @pytest.mark.parametrize("job", ["thermometry", "fatwater", "marker"])

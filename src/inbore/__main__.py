@@ -1,4 +1,4 @@
-from inbore.cli import main
+from inbore.cli import program
 
 if __name__ == "__main__":
-    main()
+    program()

@@ -1,7 +1,7 @@
 """The complex images of one scan, and what is known about them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, runtime_checkable
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from inbore.arrays import Complexes, Reals
+from inbore.choices import Choices
 from inbore.errors import InputError, MissingParameterError
 
 AXES = ("x", "y", "z", "time", "echo", "coil")
@@ -40,6 +41,18 @@ class Parameter:
     value: Any
     unit: str
     origin: str
+
+
+def parameters_of(options: Choices, plain: Callable[[str, Any], Any]) -> dict[str, Parameter]:
+    """Those that the method heeds. `plain` turns each name's value into JSON."""
+    return {
+        name: Parameter(
+            plain(name, getattr(options, name)),
+            options.UNITS.get(name, ""),
+            "default" if options.is_default(name) else "option",
+        )
+        for name in options.heeded()
+    }
 
 
 @runtime_checkable

@@ -1,15 +1,30 @@
 """The `inbore` command. Each command imports its machinery when run, so that help is quick."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
 import typer
 
-from inbore.cli import convert, demo, fatwater, info, marker, monitor, replay, simulate, thermometry
+from inbore.cli import (
+    batch,
+    convert,
+    demo,
+    fatwater,
+    info,
+    marker,
+    monitor,
+    replay,
+    simulate,
+    thermometry,
+)
+from inbore.cli.defaults import WithDefaults
 from inbore.errors import InboreError
 from inbore.io.text import printable
 
 app = typer.Typer(
+    cls=WithDefaults,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -21,6 +36,7 @@ app.command()(fatwater.fatwater)
 app.command()(marker.marker)
 app.command()(monitor.monitor)
 app.command()(replay.replay)
+app.add_typer(batch.app, name="batch")
 app.command()(info.info)
 app.command()(convert.convert)
 app.command()(demo.demo)
@@ -50,3 +66,10 @@ def main(arguments: list[str] | None = None) -> None:
     except InboreError as error:
         typer.echo("\n".join(map(printable, f"Error: {error}".splitlines())), err=True)
         sys.exit(1)
+
+
+def program() -> None:
+    """`main` in a process of its own, whose many imports the collector would search in vain."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    main()

@@ -150,6 +150,8 @@ def _run(
     )
     typer.echo(f"Table: {outcome.table}")
     if counts["failed"] or not counts["done"]:
-        bad = [r for r in outcome.rows if r["status"] == ("failed" if counts["failed"] else "skipped")]
+        bad = [
+            r for r in outcome.rows if r["status"] == ("failed" if counts["failed"] else "skipped")
+        ]
         lines = [printable(f"{row['scan']}: {row['problem']}") for row in bad[:_MOST_LISTED]]
         raise InputError("\n".join([f"{len(bad)} scans have no result.", *lines]))

@@ -7,6 +7,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
+from inbore.choices import Choices
+
 
 @dataclass(frozen=True)
 class OptionGroup:
@@ -15,6 +17,10 @@ class OptionGroup:
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> Self:
         return cls(**{f.name: options[f.name] for f in fields(cls) if f.name in options})
+
+    def named_in(self, options: type[Choices]) -> dict[str, Any]:
+        """A value for each of a job's keywords: that of its namesake here, or None."""
+        return {f.name: getattr(self, f.name, None) for f in fields(options)}
 
     def given(self) -> dict[str, Any]:
         """Those that are not at their defaults, as JSON."""

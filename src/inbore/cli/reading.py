@@ -29,6 +29,10 @@ class _Inputs(OptionGroup):
     magnitude: Annotated[Path | None, Option(
         metavar="PATH", help="With --phase, in place of INPUT: a pair, however named.")] = None
     phase: Annotated[Path | None, Option(metavar="PATH", help="The pair's phase.")] = None
+
+
+@dataclass(frozen=True)
+class Arrays(OptionGroup):
     axes: Annotated[str | None, Option(
         metavar='"x y ..."', help="An array's axes, in order, from: x y z time echo coil.")] = None
     variable: Annotated[str | None, Option(
@@ -60,7 +64,7 @@ class Stated(OptionGroup):
 
 
 @dataclass(frozen=True)
-class Reading(Stated, _Inputs):
+class Reading(Stated, Arrays, _Inputs):
     def keywords(self) -> dict[str, Any]:
         """For `inbore.read`."""
         if not (self.inputs or self.magnitude or self.phase):

@@ -1,6 +1,6 @@
 """The options of every command that maps temperature."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -115,7 +115,7 @@ class ThermometryOptions(OptionGroup):
         """For a `Thermometer` whose `first` frame is this. With none, no file is read."""
         if absent := [file for file in self.files if not file.is_file()]:
             raise InputError(f"{absent[0]} does not exist. Check the path.")
-        keywords = {f.name: getattr(self, f.name, None) for f in fields(Options)}
+        keywords = self.named_in(Options)
         for name, forms in self._regions().items():
             keywords[name] = region(first, f"--{name.replace('_', '-')}", *forms)
         curves = {name: region(first, "--curve", *forms) for name, forms in self._curves().items()}

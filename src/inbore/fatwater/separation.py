@@ -17,7 +17,7 @@ from inbore.fatwater.spectrum import Model, even_spacing, uneven_echoes
 from inbore.numerics.cells import bounding_box
 from inbore.physics import hertz_per_ppm
 from inbore.regions import as_mask, described
-from inbore.series import Parameter, Series, require_series
+from inbore.series import Parameter, Series, parameters_of, require_series
 
 FEWEST_ECHOES = {"auto": 3, "kmeans": 4}
 
@@ -155,10 +155,6 @@ def _parameters(
         name: series.parameter(name) for name in ("echo_times", "field_strength", "phase_sign")
     }
     parameters["phase_scale"] = series.phase_scale
-    for name in options.heeded():
-        origin = "default" if options.is_default(name) else "option"
-        parameters[name] = Parameter(
-            described(getattr(options, name)), Options.UNITS.get(name, ""), origin
-        )
+    parameters |= parameters_of(options, lambda _, value: described(value))
     given = {name for name in options.heeded() if not options.is_default(name)}
     return parameters | {name: value for name, value in found.items() if name not in given}

@@ -24,6 +24,10 @@ _SUFFIX = re.compile(
 )
 
 
+class NoScanError(InputError):
+    """None of the files is in a format that is read."""
+
+
 def find_scans(
     inputs: PathLike | Iterable[PathLike], magnitude: PathLike | None, phase: PathLike | None
 ) -> list[Scan]:
@@ -60,7 +64,7 @@ def find_scans(
             scans += [stored.scan for stored in stored_scans(path.parent)]
     if not scans:
         where = ", ".join(map(str, items[:3])) or "an empty list"
-        raise InputError(
+        raise NoScanError(
             f"There is no scan in {where}. inbore reads MR images as DICOM (also in a zip), NIfTI, "
             "PAR/REC, MATLAB, NumPy and MRD files."
         )

@@ -21,7 +21,7 @@ from inbore.marker.result import Finding, Location, Marker, View, ras
 from inbore.marker.searched import Ball
 from inbore.marker.tissue import Tissue
 from inbore.numerics.threads import serial_blas
-from inbore.series import Parameter, Series, require_series
+from inbore.series import Parameter, Series, parameters_of, require_series
 
 _UNSTATED = ("Demodulation", "ReadoutDirection", "SlabDirection", "RFProfile")
 """What the paper's scan may have had otherwise than the preset has it."""
@@ -120,15 +120,8 @@ def _scaled(marker: Marker, scale: float) -> Marker:
 def _parameters(
     options: Options, acquisition: Acquisition, origins: Mapping[str, str]
 ) -> dict[str, Parameter]:
-    own = {
-        name: Parameter(
-            np.asarray(getattr(options, name)).tolist(),
-            Options.UNITS.get(name, ""),
-            "default" if options.is_default(name) else "option",
-        )
-        for name in options.heeded()
-        if name != "protocol"
-    }
+    own = parameters_of(options, lambda _, value: np.asarray(value).tolist())
+    del own["protocol"]
     keys = acquisition.protocol.as_keys()
     return own | {
         name: Parameter(keys[key], unit, origins.get(key, "default"))

@@ -11,7 +11,7 @@ from inbore.errors import InputError, RegionError
 from inbore.numerics.noise import Signal, find_signal
 from inbore.physics import radians_per_degree
 from inbore.regions import Region, as_mask, described, on_grid
-from inbore.series import Parameter, Series
+from inbore.series import Parameter, Series, parameters_of
 from inbore.thermometry.options import Options
 from inbore.thermometry.patch import Priors, Slab
 
@@ -126,10 +126,7 @@ class Setup:
             "phase_sign": self.sign,
             "phase_scale": first.phase_scale,
         }
-        for name in options.heeded():
-            origin = "default" if options.is_default(name) else "option"
-            value = _described(name, getattr(options, name))
-            parameters[name] = Parameter(value, Options.UNITS.get(name, ""), origin)
+        parameters |= parameters_of(options, _described)
         if times[1:]:
             parameters["echo"] = Parameter("all", "", "combined for the least noise")
         elif options.echo is None:

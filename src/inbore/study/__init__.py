@@ -1,0 +1,1 @@
+"""One job on every scan under a folder."""
