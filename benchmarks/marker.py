@@ -3,17 +3,10 @@
 No other public tool finds a marker in these scans, so the paper's two methods stand beside `auto`.
 """
 
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-import inbore
 from inbore.marker import locate
 from inbore.simulate import biopsy
 
@@ -25,22 +18,6 @@ AIR = "none", "adjacent", "surrounding"
 
 def scans(count, **scene):
     return [biopsy(air=AIR[n % 3], markers=n % 2, seed=SEED + n, **scene) for n in range(count)]
-
-
-def command(folder, **environment):
-    start = time.perf_counter()
-    arguments = [
-        sys.executable,
-        "-m",
-        "inbore",
-        "marker",
-        folder,
-        "-o",
-        folder / "out",
-        "--overwrite",
-    ]
-    subprocess.run(arguments, check=True, capture_output=True, env=os.environ | environment)
-    return time.perf_counter() - start
 
 
 if __name__ == "__main__":
@@ -63,9 +40,3 @@ if __name__ == "__main__":
                 f"{peak_bytes(works[-1]) / 1e6:.0f} MB",
                 flush=True,
             )
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        inbore.io.write_series(breasts[1].series, folder, "scan")
-        print(f"Command, files to report: {command(folder):.1f} s")
-        compiling = command(folder, NUMBA_CACHE_DIR=str(folder / "cache"))
-        print(f"The first time, compiling: {compiling:.1f} s")

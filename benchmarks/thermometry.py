@@ -1,10 +1,6 @@
 """Times thermometry beside the dense NumPy oracle: `python benchmarks/thermometry.py`."""
 
-import os
-import subprocess
 import sys
-import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +8,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from inbore.simulate import hifu
-from inbore.thermometry import Thermometer, estimate
+from inbore.thermometry import estimate
 
 import oracle
 from real_scans import COOLING_TUBE, head
@@ -70,46 +65,11 @@ def scaling():
 
 def other_inputs():
     print("Other inputs")
-    thermometer, frames = Thermometer(), hifu(size=256, frames=41).series.frames()
-    taken = milliseconds(lambda: thermometer.update(next(frames)), 40)
-    print(f"  {'update, 256 x 256 series':34}{taken:8.1f} ms")
     if COOLING_TUBE.is_dir():
         print(f"  {'auto, head with 8 coils':34}{milliseconds(partial(estimate, head())):8.1f} ms")
-
-
-def commands():
-    print("Whole commands")
-    with tempfile.TemporaryDirectory() as scratch:
-
-        def inbore(*words, **environment):
-            command = [sys.executable, "-m", "inbore", *map(str, words)]
-            subprocess.run(
-                command, check=True, capture_output=True, cwd=scratch, env=os.environ | environment
-            )
-
-        inbore("simulate", "hifu", "-o", "long", "--size", 256, "--slices", 5, "--frames", 100)
-        jobs = {
-            "--help": ["--help"],
-            "demo": ["demo", "--overwrite"],
-            "256 x 256 x 5, 100 frames": ["thermometry", "long", "-o", "out", "--overwrite"],
-        }
-        if COOLING_TUBE.is_dir():
-            jobs["cooling tube"] = [
-                "thermometry",
-                COOLING_TUBE.resolve(),
-                "-o",
-                "out",
-                "--overwrite",
-            ]
-        for name, words in jobs.items():
-            print(f"  {name:34}{milliseconds(partial(inbore, *words), 3) / 1000:8.2f} s")
-        start = time.perf_counter()
-        inbore("demo", "--overwrite", NUMBA_CACHE_DIR=str(Path(scratch) / "cold"))
-        print(f"  {'first demo, compiling':34}{time.perf_counter() - start:8.2f} s")
 
 
 if __name__ == "__main__":
     side_by_side()
     scaling()
     other_inputs()
-    commands()

@@ -1,6 +1,6 @@
 """The fat-water figures of docs/validation.md: `python validation/fatwater.py`.
 
-It draws the paper's figures 4 to 11 in validation/figures/.
+It draws the paper's figures 4 to 11 in docs/images/.
 """
 
 import sys
@@ -19,6 +19,7 @@ from inbore.simulate import csi
 
 import real_scans
 from bodies import body
+from figures import save
 from spectra import TIMES, error_over_bound
 
 SEED = 161_803
@@ -87,7 +88,7 @@ def paper_figures():
     sweep(axes[7], "Figure 11: water's T1 (s)", "water_t1", np.linspace(0.5, 2.5, 5))
     axes[8].legend(*axes[0].get_legend_handles_labels(), loc="center", title="A refusal scores 0")
     axes[8].set_axis_off()
-    figure.savefig(Path(__file__).parent / "figures" / "fatwater.png", dpi=80)
+    save(figure, "fatwater", 80)
 
 
 def every_shift():

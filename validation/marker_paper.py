@@ -1,11 +1,10 @@
 """The marker paper's simulations and phantoms: `python validation/marker_paper.py`.
 
-It draws the paper's figures 1 and 2 in validation/figures/.
+It draws the paper's figures 1 and 2 in docs/images/.
 """
 
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -17,7 +16,8 @@ from inbore.marker.dimms import costs, model_signals
 from inbore.marker.imprint import Imprint
 from inbore.simulate import biopsy
 
-FIGURES = Path(__file__).parent / "figures"
+from figures import save
+
 ALONG_B0, TRUE, MIDDLE = (0, 0, 1), Implant(), (24, 24, 4)
 ANGLES = list(product((0, 45, 90, 135), repeat=2))
 HOURGLASS = replace(TRUE, shape="hourglass")
@@ -104,7 +104,7 @@ def figure_1():
     wider = replace(HOURGLASS, diameter=TRUE.diameter * (TRUE.volume / HOURGLASS.volume) ** 0.5)
     geometries((2, 0.8, 0.8), 9, wider)
     geometries((0.1, 0.1, 0.1), 71, wider)
-    figure.savefig(FIGURES / "marker_figure_1.png", dpi=90)
+    save(figure, "marker_figure_1", 80)
 
 
 def figure_2():
@@ -135,10 +135,9 @@ def figure_2():
                 xticks=[],
                 yticks=[],
             )
-    figure.savefig(FIGURES / "marker_figure_2.png", dpi=80)
+    save(figure, "marker_figure_2", 60)
 
 
 if __name__ == "__main__":
-    FIGURES.mkdir(exist_ok=True)
     figure_1()
     figure_2()

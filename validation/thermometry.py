@@ -1,6 +1,6 @@
 """The accuracy figures of docs/validation.md: `python validation/thermometry.py`.
 
-It draws the paper's figures 3 to 6 in validation/figures/.
+It draws the paper's figures 3 to 6 in docs/images/.
 """
 
 import sys
@@ -21,6 +21,7 @@ from inbore.thermometry import estimate
 
 import oracle
 import real_scans
+from figures import save
 from real_scans import gaussian
 from scenes import RADIANS_PER_DEGREE, Gel, disc, last_map, rms, series_of
 from studies import CELLS, errors_with_noise, geometric_mean, phase_bias
@@ -65,9 +66,7 @@ def paper_figures():
             ylabel="Phase bias (rad)",
         )
         axes.legend(fontsize="small")
-    folder = Path(__file__).parent / "figures"
-    folder.mkdir(exist_ok=True)
-    figure.savefig(folder / "thermometry.png", dpi=100)
+    save(figure, "thermometry", 80)
 
 
 def against_the_oracle():
