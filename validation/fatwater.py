@@ -55,6 +55,7 @@ def sweep(axes, title, name, values, **fixed):
         found = np.array([metrics("kmeans", scene) for scene in scenes])
         auto = np.array([metrics("auto", scene)[:, 0].min() for scene in scenes])
         axes.plot(values, auto, "k", linewidth=2.5, alpha=0.35, label="auto, the lower Dice")
+        print(f"{title}: auto's least Dice is {auto.min():.3f}, at {values[auto.argmin()]:.3g}")
     for (s, species), (m, metric) in product(
         enumerate(("water", "fat")), enumerate(("Dice", "sensitivity", "specificity"))
     ):

@@ -33,10 +33,17 @@ SEED = 314_159
 def paper_figures():
     areas, offsets = np.linspace(0.05, 0.5, 10), np.linspace(0, 1, 11)
 
-    def by_area(method, order, **options):
-        return [phase_bias(method, order, area, seed=SEED, **options) for area in areas]
+    def bias(*scene, **options):
+        """NaN for a refusal."""
+        try:
+            return phase_bias(*scene, seed=SEED, **options)
+        except BackgroundModelError:
+            return np.nan
 
-    methods = "masked-l2", "reweighted-l1"
+    def by_area(method, order, **options):
+        return [bias(method, order, area, **options) for area in areas]
+
+    methods = "masked-l2", "reweighted-l1", "auto"
     panels = {
         "Figure 3: size and order": {
             f"{method}, order {order}": by_area(method, order)
@@ -47,7 +54,7 @@ def paper_figures():
         "Figure 5: masking, order 7": {method: by_area(method, 7) for method in methods}
         | {"reweighted-l1, masked": by_area("reweighted-l1", 7, masked=True)},
         "Figure 6: place, order 5, area 0.15": {
-            method: [phase_bias(method, 5, 0.15, offset=offset, seed=SEED) for offset in offsets]
+            method: [bias(method, 5, 0.15, offset=offset) for offset in offsets]
             for method in methods
         },
     }
@@ -57,7 +64,10 @@ def paper_figures():
         print(title)
         for label, biases in curves.items():
             axes.semilogy(
-                offsets if moved else areas, biases, "s--" if "l2" in label else "o-", label=label
+                offsets if moved else areas,
+                biases,
+                "s--" if "l2" in label else "^:" if "auto" in label else "o-",
+                label=label,
             )
             print(f"  {label:24}", *(f"{bias:.4f}" for bias in biases))
         axes.set(

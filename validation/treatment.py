@@ -17,7 +17,7 @@ from breathing import Treatment, breathing
 from emulsions import SIX_LINES, phantom
 from scenes import last_map, rms
 
-SEEDS = range(7000, 7010)
+SEEDS = range(7100, 7110)
 """No constant was chosen on these."""
 
 
@@ -60,11 +60,16 @@ def moving_table():
         for seed in SEEDS[:5]:
             scan = inbore.simulate.table(seed=seed)
             heat = estimate(scan.series, method, baseline_frames=scan.baseline_frames)
-            if method == "auto":
-                error = heat.hot_spot.curve - scan.temperature_change[heat.hot_spot.voxel]
-            else:  # It follows no motion, so each frame's own peak stands in.
-                error = heat.frame_peak - np.nanmax(scan.temperature_change, axis=(0, 1, 2))
-            worst.append(np.abs(error[scan.baseline_frames :]).max())
+            voxel, curve = heat.hot_spot.voxel, heat.hot_spot.curve
+            if method != "auto":  # It follows no motion, so it is read where the focus has gone.
+                truth = np.nan_to_num(scan.temperature_change).max(axis=-1)
+                voxel = np.unravel_index(truth.argmax(), truth.shape)
+                steps = scan.displacement_mm / np.linalg.norm(scan.series.affine[:3, :3], axis=0)
+                places = np.rint(voxel + steps).astype(int).T
+                curve = heat.temperature_change[*places, np.arange(len(steps))]
+            worst.append(
+                np.abs(curve - scan.temperature_change[voxel])[scan.baseline_frames :].max()
+            )
         print(f"  {method}:", *np.round(worst, 2))
 
 

@@ -67,7 +67,7 @@ def choose(scans: list[Scan], job: Job | None) -> tuple[Scan, list[str]]:
     fit = "" if job is None else f" that suit {job}" if suited else f", but none suits {job}"
     raise SeveralScansError(
         f"Found {len(candidates)} scans{fit}. Choose one with --series (Python: series=); "
-        f"inbore info shows what each holds.{listed(candidates)}"
+        f"inbore info shows what each holds, and inbore batch takes them all.{listed(candidates)}"
     )
 
 

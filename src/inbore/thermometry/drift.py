@@ -14,6 +14,7 @@ from inbore.numerics.phase import TURN, wrap
 from inbore.numerics.polynomial import PolynomialBasis
 from inbore.numerics.regression import Design, Observations, least_squares
 from inbore.numerics.unwrap import unwrap
+from inbore.thermometry.background import Background
 from inbore.thermometry.background_choice import fit_drift, fit_static
 from inbore.thermometry.baseline import Baseline, Change
 from inbore.thermometry.echoes import WATER
@@ -24,8 +25,10 @@ from inbore.thermometry.self_masking import fit_background
 
 MOST_TRUSTED_MISFIT = 0.5
 """°C."""
-_LEAST_LOBE = 2.0
-"""°C. A field that a low order misses leaves lobes of both signs, and heat does not."""
+_LEAST_LOBE, _MOST_RIM_ERROR = 2.0, 0.3
+"""°C."""
+_SKIRT = 0.025
+"""The share of its peak with which broad heat may reach the rim."""
 _MOST_FAT_ERROR = 0.3
 """°C. Beyond it, the water gives the field's shape better than the fat does."""
 
@@ -71,7 +74,7 @@ class Drift:
             drift = fit_drift(*fit)
             is_close = drift.misfit <= MOST_TRUSTED_MISFIT
             if status is Status.REFERENCELESS:
-                is_close &= bool(min(drift.heights.max(), -drift.heights.min()) < _LEAST_LOBE)
+                is_close &= _leaves_only_heat(drift)
             if is_close or not has_moved:
                 return Field.of(drift, change), status
         except BackgroundModelError:
@@ -79,6 +82,12 @@ class Drift:
                 raise
         # The tissue lies in another part of the magnet's field. Its own phase still cancels.
         return Field.of(fit_static(*fit), change), Status.REFERENCELESS
+
+
+def _leaves_only_heat(drift: Background) -> bool:
+    """A field that a low order misses shows at the rim, or as lobes of both signs."""
+    lobe, peak = sorted((drift.heights.max(), -drift.heights.min()))
+    return bool(lobe < _LEAST_LOBE and drift.edge_errors()[0] < max(_MOST_RIM_ERROR, _SKIRT * peak))
 
 
 def _trusted(fit: Callable[[], Field]) -> Field | None:
