@@ -93,6 +93,26 @@ def test_a_result_that_the_batch_did_not_make_is_left_alone(run, tmp_path):
     assert times_of_results(tmp_path / "out") == before
 
 
+def test_patients_in_shared_folders_keep_their_own_names(run, tmp_path):
+    def export(peak):
+        for path in io.write_dicom(hifu(peak), tmp_path / "new", name=str(peak), study=str(peak)):
+            folder = tmp_path / "study" / pydicom.dcmread(path).ImageType[2]
+            folder.mkdir(parents=True, exist_ok=True)
+            path.move_into(folder)
+
+    export(20)
+    export(25)
+    assert run("batch", "thermometry", tmp_path / "study", "-o", tmp_path / "out")[0] == 0
+    before = table(tmp_path / "out")
+    export(10)
+    assert (
+        "1 done now" in run("batch", "thermometry", tmp_path / "study", "-o", tmp_path / "out")[1]
+    )
+    assert all(table(tmp_path / "out")[name] == row for name, row in before.items())
+    for row in before.values():
+        assert f"{round(float(row['peak_change_c']) / 5) * 5}" in row["first_file"]
+
+
 def test_scans_that_do_not_suit_are_listed(run, tmp_path):
     io.write_dicom(hifu(10), tmp_path / "study" / "heat")
     (tmp_path / "study" / "fat").mkdir()

@@ -143,8 +143,52 @@ def test_a_second_plane_does_not_take_turns_with_the_first(frames, heat, tmp_pat
         live.take(*(frame for pair in zip(own, other, strict=True) for frame in pair))
         assert_shows(live.shown(9), heat)
         assert len(live.pictures) == 10
-    np.testing.assert_array_equal(batch(tmp_path / "records/0001").dose_cem43, heat.dose_cem43)
-    assert batch(tmp_path).magnitude.shape == (64, 64, 1)
+    np.testing.assert_array_equal(batch(tmp_path).dose_cem43, heat.dose_cem43)
+    assert batch(tmp_path / "records/0001").magnitude.shape == (64, 64, 1)
+
+
+def test_a_treatment_keeps_its_dose_and_points_across_a_scan_in_another_plane(tmp_path):
+    first, between, second = (
+        frames_of(sonication(seed=n), study="one", number=5 + 2 * n, start=4e4 + 100 * n)
+        for n in range(3)
+    )
+    between = altered(between, ImageOrientationPatient=[0, 1, 0, 0, 0, -1])
+    heat = batch(*exported(first + second, tmp_path / "export"))
+    with running(tmp_path / "run") as live:
+        live.take(*first)
+        live.page.command("add-point", voxel=[30, 30, 0], limit=43)
+        live.take(*between)
+        until(lambda: len(live.pictures) == 20)
+        live.page.command("add-point", voxel=[20, 20, 0], limit=50)
+        live.take(*second)
+        assert_shows(live.shown(19), heat)
+        assert [point["limit"] for point in live.page.state()["watch"]["points"]] == [43]
+    np.testing.assert_array_equal(batch(tmp_path / "run").dose_cem43, heat.dose_cem43)
+
+
+def test_another_patients_late_export_does_not_take_the_page(frames, heat, tmp_path, monkeypatch):
+    monkeypatch.setattr("inbore.live.record._STALE_MARGIN", 60)  # However slow this computer is.
+    stray = altered(frames_of(sonication(seed=3))[:2], PatientID="yesterday")
+    with running(tmp_path) as live:
+        live.take(*frames[:4], *stray, *frames[4:])
+        until(lambda: live.view.omitted)
+        assert_shows(live.shown(9), heat)
+        assert len(live.pictures) == 10
+    np.testing.assert_array_equal(batch(tmp_path).dose_cem43, heat.dose_cem43)
+
+
+def test_images_lost_at_the_start_pair_no_others_wrongly(tmp_path):
+    first, second, *rest = frames_of(sonication())
+    heat = batch(*exported(rest, tmp_path / "export"))
+    with running(tmp_path / "run") as live:
+        live.take(first[:1], second[1:], *rest)
+    np.testing.assert_array_equal(batch(tmp_path / "run").dose_cem43, heat.dose_cem43)
+
+
+def test_a_gap_does_not_let_a_picture_stay_live_for_longer(frames, tmp_path):
+    with running(tmp_path, frame_wait=0.05) as live:
+        live.take(*frames[:2], frames[9])
+        assert live.shown(2).stale_after == 4.5
 
 
 def test_the_frames_before_the_slices_were_moved_are_kept(tmp_path):
@@ -211,6 +255,7 @@ def test_a_move_to_records_that_was_cut_short_is_finished(frames, tmp_path, monk
         patch.setattr("inbore.live.monitor._finish", lambda store, job: None)
         with running(tmp_path) as live:
             live.take(*frames, *other)
+            until(lambda: len(live.pictures) == 20 and (tmp_path / "records").exists())
     assert len(list((tmp_path / "images").iterdir())) == 60
     with running(tmp_path) as live:
         assert live.monitor.resumed == 20

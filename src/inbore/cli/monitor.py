@@ -54,9 +54,13 @@ class ThermometryJob:
         return self.options.keywords(first)
 
     def write(self, run: Path, is_quiet: bool) -> None:
+        from inbore.live.durable import private_folder
+
         reading = Reading(inputs=[run], **vars(self.stated))
         scans = read_treatment_for(reading, self.dicom)
         keywords = self.keywords(scans[0].frame(0))
+        if self.dicom:  # The maps name the patient, as the images do.
+            private_folder(run / "dicom")
         if is_quiet:
             heat = inbore.thermometry.estimate(scans, keep_maps=run, **keywords)
             inbore.write(heat, run, overwrite=True, dicom=self.dicom)

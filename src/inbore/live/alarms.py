@@ -13,7 +13,7 @@ _SURE = 3
 """Standard deviations."""
 
 Point = Mapping[str, Any]
-"""Its `name`, `voxel`, `limit` in °C, and the number of the file `after` which it was set."""
+"""Its `name`, `voxel`, `limit` in °C, `record`, and the file `after` which it was set."""
 
 
 def alarms_in(picture: Picture, points: Iterable[Point]) -> Iterator[tuple[str, str]]:
@@ -35,5 +35,6 @@ def alarms_in(picture: Picture, points: Iterable[Point]) -> Iterator[tuple[str, 
         yield (
             "cooling",
             f"Focal cooling of {-maps.peak.change:.1f} °C at voxel {maps.peak.voxel}. If it is "
-            "being heated, the phase sign is wrong: restart with the other --phase-sign.",
+            "being heated, the phase sign is wrong: restart with the other --phase-sign and "
+            "--overwrite.",
         )

@@ -14,6 +14,7 @@ from inbore.io.assembly.assembler import Assembled
 from inbore.io.assembly.geometry import alike
 from inbore.io.assembly.image import Acquisition, Image
 from inbore.io.run.folder import StoredFile, file_of, mark_of
+from inbore.io.run.records import patient_of
 from inbore.io.run.scans import RunDecoder
 from inbore.live.board import Board, Picture
 from inbore.live.job import Job
@@ -25,6 +26,7 @@ from inbore.thermometry.patch import Status
 
 _YOUNG = 10
 """The frames of a scan within which a further slice or echo shows that its layout was mislearnt."""
+_MOST_RESTING = 8
 _INCOMPLETE = "Some of its images have not come. If they do, the final files will include it."
 
 
@@ -74,11 +76,13 @@ class Mapper:
         current = self._record.scan if self._record else None
         for found in self._unsorted.sort(current, overdue, is_quiet):
             if isinstance(found, RunningScan):
-                self._begin(found)
-                self._release(overdue, False)
-            else:
+                self._waiting.append(found)
+            elif current:
                 for image, arrived in found.items():
-                    self._add(image, arrived)
+                    self._add(current, image, arrived)
+        while self._waiting and (overdue == inf or not self._must_wait(self._waiting[0], now)):
+            self._begin(self._waiting.pop(0))
+            self._release(overdue, False)
         self._release(overdue, is_quiet)
         if self._record and (self._is_mislearnt or self._record.scan.assembler.was_preceded):
             self._start_over(self._record)
@@ -88,10 +92,21 @@ class Mapper:
         if is_quiet and self._board.view.waiting:
             self._board.notice(self._board.view.waiting)
 
+    def recover(self) -> None:
+        """After an unexpected fault: map the record again, or else give up on its scan alone."""
+        if record := self._record:
+            try:
+                self._start_over(record)
+            except Exception:
+                self._clear()
+                self._past |= record.scan.acquisitions
+                self._board.notice("The dose on this page starts again with the next scan.")
+                raise
+
     def new_baseline(self) -> None:
         """From the next frame on. It is on disk before it takes effect."""
         if not (self._record and self._last):
-            raise InputError("There is no scan yet, so there is no baseline to replace.")
+            raise InputError("A new baseline can be taken once the scan has two frames.")
         mark = mark_of(self._last.images[0])
         if mark not in (marks := self._store.manifest.baselines):
             self._store.amend(baselines=[*marks, mark])
@@ -101,6 +116,9 @@ class Mapper:
     def _clear(self) -> None:
         self._unsorted = Unsorted(self._job.overrides)
         self._record: LiveRecord | None = None
+        self._resting: list[LiveRecord] = []
+        """The same patient's other records, to which a later scan may return."""
+        self._waiting: list[RunningScan] = []
         self._last: Assembled | None = None
         self._past: set[Acquisition] = set()
         self._is_mislearnt = self._was_quiet = False
@@ -108,16 +126,15 @@ class Mapper:
         self._late = self._unusable = self._scan_frames = 0
 
     def _route(self, image: Image, arrived: float) -> None:
-        if self._record and image.acquisition in self._record.scan.acquisitions:
-            self._add(image, arrived)
+        scans = [self._record.scan, *self._waiting] if self._record else []
+        if scan := next((each for each in scans if image.acquisition in each.acquisitions), None):
+            self._add(scan, image, arrived)
         elif image.acquisition in self._past:
             self._late += 1
         elif not image.acquisition.is_localiser:
             self._unsorted.add(image, arrived)
 
-    def _add(self, image: Image, arrived: float) -> None:
-        assert self._record is not None
-        scan = self._record.scan
+    def _add(self, scan: RunningScan, image: Image, arrived: float) -> None:
         scan.acquisitions.add(image.acquisition)
         scan.last_number = max(scan.last_number, file_of(image).number)
         try:
@@ -128,21 +145,35 @@ class Mapper:
                 self._misfits.add(image.label)
                 self._is_mislearnt = True
             else:
+                self._late += 1
                 self._board.notice(
                     "Images that fit no slice, echo or coil of the running scan are stored, but "
                     "not shown. After moving the slices, start a new scan."
                 )
 
+    def _must_wait(self, scan: RunningScan, now: float) -> bool:
+        """A late export must not take the page from a scan that is still running."""
+        record = self._record
+        if not (record and record.is_running(now) and record.kinship(scan) is Kinship.NONE):
+            return False
+        self._board.notice("Images of another treatment have come. They wait for this scan to end.")
+        return True
+
     def _begin(self, scan: RunningScan) -> None:
         self._release(inf, True)
         record = self._record
         kinship = record.kinship(scan) if record else Kinship.NONE
-        if kinship is Kinship.PAST:
+        resumed = None
+        if record and kinship is not Kinship.NEXT:
+            resumed = next((r for r in self._resting if r.kinship(scan) is Kinship.NEXT), None)
+            if resumed and kinship is Kinship.PAST and resumed.first_number > record.first_number:
+                resumed = None
+        if kinship is Kinship.PAST and not resumed:
             self._past |= scan.acquisitions
             self._late += len(scan.assembler.sample)
             self._board.notice(
-                "A scan does not follow the running one: it is a copy, came late, or has another "
-                "plane. It is stored for the final files, but not shown."
+                "A scan does not follow the running one: it is a copy, came late, or runs "
+                "beside it. It is stored for the final files, but not shown."
             )
             return
         if record:
@@ -155,10 +186,18 @@ class Mapper:
         if record and kinship is Kinship.NEXT:
             record.go_on_with(scan)
             return
-        self._record, self._late, self._unusable = LiveRecord(scan, self._job), 0, 0
+        self._record, self._late, self._unusable = resumed or LiveRecord(scan, self._job), 0, 0
         self._board.update(picture=None, last_unusable=None, watch=self.watch.clear())
-        if record:
+        if resumed:
+            self._resting.remove(resumed)
+            resumed.go_on_with(scan)
+            self._board.notice("This scan goes on with an earlier treatment, and keeps its dose.")
+        elif record:
             self._board.notice("This scan is not of the same treatment, so a new record begins.")
+        if record and patient_of(record.scan.example) == patient_of(scan.example):
+            self._resting = [*self._resting, record][-_MOST_RESTING:]
+        elif record:
+            self._resting = []
             self.on_new_record()
 
     def _release(self, overdue: float, is_quiet: bool) -> None:
@@ -208,8 +247,9 @@ class Mapper:
 
     def _start_over(self, record: LiveRecord) -> None:
         """The baseline or the layout was not what the stored images now show."""
+        first = min(each.first_number for each in (record, *self._resting))
         self._clear()
-        numbers = range(record.first_number, self._newest + 1)
+        numbers = range(first, self._newest + 1)
         self.resume(file for file in self._store.files() if file.number in numbers)
 
     def _preview(self) -> None:

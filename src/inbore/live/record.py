@@ -4,14 +4,14 @@ from collections import deque
 from dataclasses import replace
 from enum import Enum, auto
 from itertools import pairwise
-from statistics import median
+from statistics import median_low
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inbore.io.assembly.assembler import Assembled
-from inbore.io.run.records import patient_of
+from inbore.io.run.records import is_overtaken, patient_of
 from inbore.io.treatment.copies import without_copies
 from inbore.io.treatment.members import on_the_clock
 from inbore.io.treatment.recordings import are_one_treatment
@@ -41,11 +41,12 @@ class LiveRecord:
     def __init__(self, scan: RunningScan, job: Job) -> None:
         self.scans, self._job = [scan], job
         self.first_number = scan.first_number
-        self.frames = 0
+        self.frames, self._images_a_frame = 0, 1
         self._thermometer: Thermometer | None = None
         self._body_temperature = self._offset = 0.0
         self._anatomy = np.zeros(0, np.uint8)
-        self._times: deque[float] = deque(maxlen=6)
+        self._times: deque[tuple[float, float, int]] = deque(maxlen=6)
+        """Of each recent frame: its time, its arrival, and the frames since the one before."""
 
     @property
     def scan(self) -> RunningScan:
@@ -54,8 +55,16 @@ class LiveRecord:
     @property
     def interval(self) -> float:
         """Between frames of late: by the scanner's clock, else by their arrival, s."""
-        steps = [later - earlier for earlier, later in pairwise(self._times)]
-        return median(steps) if steps else _USUAL_INTERVAL
+        return self._interval(0)
+
+    def is_running(self, now: float) -> bool:
+        """Whether its frames still arrive at their own pace."""
+        patience = _STALE_INTERVALS * min(self._interval(0), self._interval(1)) + _STALE_MARGIN
+        return bool(self._times) and now - self._times[-1][1] < patience
+
+    def _interval(self, clock: int) -> float:
+        steps = [(b[clock] - a[clock]) / b[2] for a, b in pairwise(self._times)]
+        return median_low(steps) if steps else _USUAL_INTERVAL
 
     def kinship(self, scan: RunningScan) -> Kinship:
         members = on_the_clock([each.member for each in (*self.scans, scan)])
@@ -66,7 +75,8 @@ class LiveRecord:
             return Kinship.PAST if is_early or without_copies(members)[1] else Kinship.NEXT
         is_beside = (is_early or not is_timed) and scan.first_number < self.scan.last_number
         is_same_patient = patient_of(scan.example) == patient_of(self.scan.example)
-        return Kinship.PAST if is_beside and is_same_patient else Kinship.NONE
+        is_stray = is_overtaken(scan.last_number, self.scan.last_number, self._images_a_frame)
+        return Kinship.PAST if is_stray or (is_beside and is_same_patient) else Kinship.NONE
 
     def go_on_with(self, scan: RunningScan) -> None:
         self.scans.append(scan)
@@ -83,12 +93,12 @@ class LiveRecord:
 
     def map(self, assembled: Assembled) -> Picture:
         frame = assembled.load()
-        if frame.frame_times is None:
-            self._times.append(assembled.arrived)
-        else:
-            self.scan.lasted = float(frame.frame_times[0])
-            self._times.append(self.scan.lasted)
+        time = assembled.arrived
+        if frame.frame_times is not None:
+            time = self.scan.lasted = float(frame.frame_times[0])
             frame = replace(frame, frame_times=np.round(frame.frame_times + self._offset, 6))
+        self._times.append((time, assembled.arrived, assembled.skipped + 1))
+        self._images_a_frame = len(assembled.images)
         if self._thermometer is None:
             keywords = self._job.keywords(frame)
             self._thermometer = Thermometer(**keywords)

@@ -65,19 +65,24 @@ class Watch:
             raise InputError(f"At most {limits.POINTS} points can be watched. Remove one.")
         name = min(set(ascii_uppercase) - {point["name"] for point in points})
         after = max(file_of(image).number for image in picture.frame.images)
-        point: Point = {"name": name, "voxel": voxel, "limit": _checked(limit), "after": after}
-        self._store.amend(points=[*points, point])
+        point: dict[str, Any] = {
+            "name": name,
+            "voxel": voxel,
+            "limit": _checked(limit),
+            "after": after,
+        }
+        self._save([*points, point | {"record": picture.record}])
         self._curves[name].extend(self._celsius(m[tuple(point["voxel"])]) for m in self._recent)
         self._publish()
 
     def set_limit(self, name: object, limit: object) -> None:
         changed = {**self._point(name), "limit": _checked(limit)}
-        self._store.amend(points=[changed if p["name"] == name else p for p in self._points()])
+        self._save([changed if p["name"] == name else p for p in self._points()])
         self._publish()
 
     def remove_point(self, name: object) -> None:
         gone = self._point(name)
-        self._store.amend(points=[point for point in self._points() if point is not gone])
+        self._save([point for point in self._points() if point is not gone])
         self._curves.pop(gone["name"], None)
         self._publish()
 
@@ -89,6 +94,12 @@ class Watch:
         }
         self._publish()
 
+    def _save(self, points: list[Point]) -> None:
+        """Beside those of the last few other records, to which a later scan may return."""
+        own = self._points()
+        others = [point for point in self._store.manifest.points if point not in own]
+        self._store.amend(points=[*others[-8 * limits.POINTS :], *points])
+
     def _points(self) -> list[Point]:
         """Those of the record on show."""
         if (picture := self._picture) is None:
@@ -96,7 +107,7 @@ class Watch:
         return [
             point
             for point in self._store.manifest.points
-            if point["after"] >= picture.record
+            if point["record"] == picture.record
             and _is_within(point["voxel"], picture.anatomy.shape)
         ]
 

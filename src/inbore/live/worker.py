@@ -87,7 +87,11 @@ class Worker:
         """Whatever goes wrong in mapping, images go on being stored, and the page says so."""
         self._board.update(is_behind=is_long)
         try:
-            work()
+            try:
+                work()
+            except Exception:
+                self._mapper.recover()
+                raise
         except Exception as error:
             trouble = f"Mapping failed unexpectedly ({type(error).__name__}). Images are stored."
             if trouble != self._board.view.trouble:

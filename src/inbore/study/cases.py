@@ -1,9 +1,10 @@
 """The scans of a place, each with the files that it takes and the folder for its result."""
 
+import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -24,6 +25,8 @@ class Case:
     description: str = ""
     protocol: str = ""
     """What its headers or sidecars say, as text."""
+    tag: str = ""
+    """A digest of whose it is, which tells namesakes apart whatever is added beside them."""
     unsuited: str = ""
     """Why the job does not take it."""
     problem: str = ""
@@ -55,10 +58,12 @@ def cases_in(root: Path, job: Job | None, overrides: Overrides, place: list[str]
     ]
 
 
-def named_apart(cases: Iterable[Case]) -> Iterator[Case]:
+def named_apart(cases: Sequence[Case]) -> Iterator[Case]:
     """Even where the file system ignores case."""
-    seen = Counter[str]()
+    totals, seen = Counter(case.name.casefold() for case in cases), Counter[str]()
     for case in cases:
+        if totals[case.name.casefold()] > 1:
+            case = replace(case, name=f"{case.name}-{case.tag}")
         seen[key := case.name.casefold()] += 1
         yield case if seen[key] == 1 else replace(case, name=f"{case.name}~{seen[key]}")
 
@@ -71,16 +76,18 @@ def folder_of(root: Path, files: Iterable[str]) -> PurePosixPath:
 
 
 def _opened(root: Path, scan: Scan, overrides: Overrides, place: list[str]) -> Case:
-    files, protocol, problem, is_damaged = tuple(place), "", "", False
+    files, protocol, whose, problem, is_damaged = tuple(place), "", "", "", False
     try:
         opened = scan.open(overrides)
         files, is_damaged = source_files(opened.header.source), bool(opened.last_notes)
         protocol = str(dict(opened.header.protocol))
+        whose = f"{dict(opened.occasion.identity)} {opened.occasion.start} {opened.header.affine}"
     except InputError as error:
         problem = str(error)
-    label = scan.name if scan.number is None else f"series{scan.name}"
+    label = scan.name if scan.number is None else f"series{scan.number}"
     label = re.sub(r"[^\w-]+", "_", label).strip("_")[:80] or "scan"
     name = str(folder_of(root, set(files) & set(place) or place) / label)
     # Read with the rest of its place, its result tells of the damaged files too.
     files = () if problem else tuple(place) if is_damaged else files
-    return Case(name, files, scan.name, scan.description, protocol, problem=problem)
+    tag = hashlib.sha256(f"{whose} {protocol}".encode()).hexdigest()[:6]
+    return Case(name, files, scan.name, scan.description, protocol, tag, problem=problem)

@@ -5,7 +5,6 @@ often export magnitude and phase apart.
 """
 
 from collections import Counter, defaultdict
-from itertools import islice
 from pathlib import Path
 
 import pydicom
@@ -16,7 +15,7 @@ from inbore.io.dicom.files import discreetly
 from inbore.io.inputs import list_files
 
 _IDENTITY = "PatientID", "StudyInstanceUID", "SOPInstanceUID"
-_FILES_TRIED = 5
+_FILES_TRIED = 16
 
 
 def places_under(root: Path, left_out: Path) -> list[list[str]]:
@@ -30,13 +29,25 @@ def places_under(root: Path, left_out: Path) -> list[list[str]]:
     for folder, files in folders.items():
         if folder.resolve().is_relative_to(left_out.resolve()):
             continue
-        if identity := next(filter(None, map(_identity, islice(files, _FILES_TRIED))), None):
+        for identity, own in _by_study(files):
             # A second copy of a folder is a scan of its own.
             copies[identity] += 1
-            places[*identity[:2], copies[identity]] += files
-        else:
-            places[folder] = files
+            places[(*identity[:2], copies[identity]) if identity else folder] += own
     return list(places.values())
+
+
+def _by_study(files: list[str]) -> list[tuple[tuple[str, ...], list[str]]]:
+    """With the identity of each one's first image. Files of no study go with the first."""
+    sample = list(
+        filter(None, map(_identity, files[:: len(files) // _FILES_TRIED + 1] + files[-1:]))
+    )
+    if len({identity[:2] for identity in sample}) < 2:
+        return [(sample[0] if sample else (), files)]
+    studies: dict[tuple[str, ...], tuple[tuple[str, ...], list[str]]] = {}
+    for file in files:
+        identity = _identity(file) or sample[0]
+        studies.setdefault(identity[:2], (identity, []))[1].append(file)
+    return list(studies.values())
 
 
 def _identity(file: str) -> tuple[str, ...] | None:

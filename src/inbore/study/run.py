@@ -1,6 +1,7 @@
 """Finds a study's scans, does those whose result is missing, and writes the table."""
 
 import json
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -79,7 +80,7 @@ def run_study(
                     advance(None)
         finally:
             ledger.save()
-    rows = [_row(case, problems[case.name], output) for case in cases]
+    rows = [_row(case, problems[case.name], root, output) for case in cases]
     with staged(output, [table.NAME], overwrite=True) as stage:
         table.write_table(stage / table.NAME, rows)
     return Outcome(rows, len(stamps) - len(missing), output / table.NAME)
@@ -127,9 +128,16 @@ def _summary(folder: Path) -> dict[str, Any] | None:
     return summary if all((folder / name).is_file() for name in names) else None
 
 
-def _row(case: Case, problem: str, output: Path) -> table.Row:
+def _row(case: Case, problem: str, root: Path, output: Path) -> table.Row:
     summary = None if problem or case.unsuited else _summary(output / case.name)
     status = "done" if summary else "skipped" if case.unsuited else "failed"
     why = "" if summary else problem or case.unsuited or "Its worker wrote to another disk."
-    row = {"scan": case.name, "status": status, "problem": why, "description": case.description}
+    row: table.Row = {
+        "scan": case.name,
+        "status": status,
+        "problem": why,
+        "description": case.description,
+    }
+    first = min(case.files, default=None)
+    row |= {"first_file": first and os.path.relpath(first, root), "series": case.series}
     return row | (table.figures_of(summary) if summary else {})

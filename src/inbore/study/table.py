@@ -68,7 +68,9 @@ _FIGURES: dict[str, Callable[[Mapping[str, Any]], Row]] = {
 
 
 def figures_of(summary: Mapping[str, Any]) -> Row:
-    notes = " ".join([*summary["notes"], *summary.get("doubts", ())])
+    has_no_baseline = "baseline" not in summary.get("slice_statuses", ["baseline"])
+    caution = ["There is no baseline, so a bump in the field can read as heat."] * has_no_baseline
+    notes = " ".join([*summary["notes"], *summary.get("doubts", ()), *caution])
     return _FIGURES[summary["job"]](summary) | {"notes": notes}
 
 

@@ -128,7 +128,8 @@ def _by_count(
                 return None
             frames[image.repetition].append(image)
     # Where every slice has lost some frame, pairing the rest in order would mix up their times.
-    has_losses = is_last_resort and any(len(frame) == len(streams) for frame in frames.values())
+    fullest = max(map(len, frames.values()))
+    has_losses = fullest == len(streams) or (2 * fullest > len(streams) and not is_last_resort)
     if len(frames) > max(map(len, streams)) and not has_losses:
         return None
     if not _tells_apart(lambda image: image.repetition, streams):

@@ -17,10 +17,12 @@ from inbore.io.treatment.recordings import are_one_treatment, noted, recordings_
 _PATIENT = [key for key, what in IDENTITY.items() if what == "patient"]
 
 
-@dataclass
+@dataclass(eq=False)
 class Record:
     scans: list[StoredScan] = field(default_factory=list)
     """Those that its results rest on: the time series, or else one scan."""
+    members: list[Member] = field(default_factory=list)
+    """The time series, opened."""
     others: list[StoredScan] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     """Notes on those of the others that should have been time series."""
@@ -35,22 +37,26 @@ def patient_of(image: Image) -> tuple[str, ...]:
 
 
 def records_in(folder: Path, overrides: Overrides) -> list[Record]:
-    """In order of arrival. Only a time series with phase can end a treatment that goes on."""
+    """The latest is last. Only a time series with phase can end a treatment that goes on."""
     found = stored_scans(folder)
     names = uniquely_named([stored.scan for stored in found])
     records: list[Record] = []
-    members: list[Member] = []
     rest: dict[StoredScan, str | None] = {}
     for stored in (replace(each, scan=scan) for each, scan in zip(found, names, strict=True)):
         member, fault = _member(stored, overrides)
         if member is None:
             rest[stored] = fault
             continue
-        if not (members and are_one_treatment([*members, member])):
-            records.append(Record())
-            members = []
-        members.append(member)
-        records[-1].scans.append(stored)
+        own = (
+            next((r for r in records if are_one_treatment([*r.members, member])), None) or Record()
+        )
+        is_aside = (
+            bool(records) and own is not records[-1] and _runs_beside(stored, records[-1], own)
+        )
+        records = [record for record in records if record is not own]
+        records.insert(len(records) - is_aside, own)
+        own.members.append(member)
+        own.scans.append(stored)
     # The results at hand must be the last patient's, even if that one's scan is short or faulty.
     for stored in [each for each in rest if _has_phase(each)][-1:]:
         if not records or (
@@ -60,12 +66,28 @@ def records_in(folder: Path, overrides: Overrides) -> list[Record]:
             records.append(Record([stored]))
             del rest[stored]
     for stored, fault in rest.items():
-        own = [each for each in records if patient_of(each.image) == patient_of(stored.images[0])]
-        begun = [each for each in own if each.scans[0].numbers.start < stored.numbers.start]
-        for record in begun[-1:] or own[:1]:
+        alike = [each for each in records if patient_of(each.image) == patient_of(stored.images[0])]
+        begun = [each for each in alike if each.scans[0].numbers.start < stored.numbers.start]
+        for record in begun[-1:] or alike[:1]:
             record.others.append(stored)
             record.faults += [fault] if fault else []
     return records
+
+
+def is_overtaken(last_number: int, running_last: int, images_a_frame: int) -> bool:
+    """Whether a running scan went on, by more than stragglers, after another's last image."""
+    return running_last - last_number >= 2 * images_a_frame
+
+
+def _runs_beside(stored: StoredScan, latest: Record, own: Record) -> bool:
+    """If so, it does not displace the `latest` record. Of two planes, the older record stays."""
+    running = latest.scans[-1]
+    images_a_frame = len(running.images) // latest.members[-1].opened.header.frame_count
+    if is_overtaken(stored.numbers[-1], running.numbers[-1], images_a_frame):
+        return True
+    is_older = bool(own.scans) and own.scans[0].numbers.start < latest.scans[0].numbers.start
+    overlaps = stored.numbers.start < running.numbers[-1]
+    return overlaps and not is_older and patient_of(stored.images[0]) == patient_of(latest.image)
 
 
 def latest_recordings(folder: Path, overrides: Overrides) -> list[StreamedScan]:

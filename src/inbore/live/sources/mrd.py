@@ -93,9 +93,12 @@ def _series(store: Store, xml: bytes, head: ImageHead, content: bytes) -> str:
         last = unused
     if last is None:
         return unused
+    indices = []
     for file in store.files(last):
         with suppress(*MALFORMED, EOFError):
             earlier = first_head(file).header
             if all((earlier[name] == head.header[name]).all() for name in _PLACE):
-                return unused
-    return last
+                indices.append(earlier["image_index"])
+    # A place that repeats within one scan shows a sender that counts images, and not repetitions.
+    counts_on = len(indices) > 1 and head.header["image_index"] > max(indices)
+    return unused if indices and not counts_on else last

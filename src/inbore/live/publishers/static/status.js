@@ -42,7 +42,7 @@ export function cautionsOf(state) {
     cautions.push(`Unusable frames: ${unusable}.${why}`);
   }
   if (omitted) {
-    cautions.push(`The dose here leaves out ${omitted} images that came late, twice or from another plane. They are stored for the final files.`);
+    cautions.push(`The dose here leaves out images that came late, twice, or of another slice or scan: ${omitted} so far. They are stored for the final files.`);
   }
   if (frame?.unusableSlices.length && frame.shape[2] > 1) {
     cautions.push(`Unusable slices: ${frame.unusableSlices.join(", ")}.`);
