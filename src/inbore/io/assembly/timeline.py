@@ -130,12 +130,16 @@ def _by_count(
     # Where every slice has lost some frame, pairing the rest in order would mix up their times.
     fullest = max(map(len, frames.values()))
     has_losses = fullest == len(streams) or (2 * fullest > len(streams) and not is_last_resort)
+    ordered = dict(sorted(frames.items()))
+    starts = [min(map(clock, frame)) for frame in ordered.values()] if clock else []
+    # A volume's parts are made at once, so one whole part at a time of its own is another frame.
+    part_size = len(streams) // len({stream[0].meaning.part for stream in streams})
+    is_one_part = all(len({i.meaning.part for i in frame}) == 1 for frame in frames.values())
+    has_losses |= is_one_part and fullest == part_size and len(set(starts)) == len(frames)
     if len(frames) > max(map(len, streams)) and not has_losses:
         return None
     if not _tells_apart(lambda image: image.repetition, streams):
         return None
-    ordered = dict(sorted(frames.items()))
-    starts = [min(map(clock, frame)) for frame in ordered.values()] if clock else []
     return ordered if starts == sorted(starts) else None
 
 
