@@ -10,7 +10,7 @@ from inbore.arrays import Complexes, Reals
 from inbore.errors import InputError
 from inbore.fatwater.spectrum import even_spacing, uneven_echoes
 from inbore.numerics.jit import inlined, kernel
-from inbore.numerics.lanes import LANES, add, dot, get, power, put, scaled
+from inbore.numerics.lanes import LANES, add, dot, get, power, product, put, scaled
 from inbore.numerics.phase import angle
 from inbore.numerics.threads import parallel_map
 
@@ -128,7 +128,10 @@ def _filter(work: Reals, echo: Reals, impulse: float) -> None:
     for i in range(LANES):
         a1, a2 = get(work, _A1, i), get(work, _A2, i)
         u1, u2, h1, h2 = get(work, _U1, i), get(work, _U2, i), get(work, _H1, i), get(work, _H2, i)
-        u0, h0 = get(echo, 0, i) - a1 * u1 - a2 * u2, complex(impulse, 0) - a1 * h1 - a2 * h2
+        u0, h0 = (
+            get(echo, 0, i) - product(a1, u1) - product(a2, u2),
+            complex(impulse, 0) - product(a1, h1) - product(a2, h2),
+        )
         put(work, _U1, i, u0)
         put(work, _U2, i, u1)
         put(work, _H1, i, h0)
@@ -157,8 +160,8 @@ def _solve(work: Reals, second: float) -> None:
         over_p = 1 / powers.imag
         lean = scaled(h1h0, over_p)
         over_q = second / (powers.imag - power(h1) - power(h1h0) * over_p)
-        q0 = get(work, _H1U0, i) - lean * p0
-        q1, q2 = p0 - dot(h1, u1) - lean * p1, p1 - dot(h1, u2) - lean * p2
+        q0 = get(work, _H1U0, i) - product(lean, p0)
+        q1, q2 = p0 - dot(h1, u1) - product(lean, p1), p1 - dot(h1, u2) - product(lean, p2)
 
         r1 = u1u0 - scaled(dot(p1, p0), over_p) - scaled(dot(q1, q0), over_q)
         r2 = get(work, _U2U0, i) - scaled(dot(p2, p0), over_p) - scaled(dot(q2, q0), over_q)
@@ -171,12 +174,12 @@ def _solve(work: Reals, second: float) -> None:
         over = 1 / (g11 * g22 - power(g21))
         a1, a2 = (
             scaled(dot(g21, r2) - scaled(r1, g22), over),
-            scaled(g21 * r1 - scaled(r2, g11), over),
+            scaled(product(g21, r1) - scaled(r2, g11), over),
         )
-        b1 = scaled(q0 + a1 * q1 + a2 * q2, over_q)
+        b1 = scaled(q0 + product(a1, q1) + product(a2, q2), over_q)
         put(work, _A1, i, a1)
         put(work, _A2, i, a2)
-        put(work, _B0, i, scaled(p0 + a1 * p1 + a2 * p2, over_p) - dot(lean, b1))
+        put(work, _B0, i, scaled(p0 + product(a1, p1) + product(a2, p2), over_p) - dot(lean, b1))
         put(work, _B1, i, b1)
 
 
@@ -185,13 +188,13 @@ def _factorise(work: Reals, echoes: int, second: float) -> None:
     """Turns the rows of A into roots, those of B into residues, and the powers into strengths."""
     for i in range(LANES):
         a1, b0 = get(work, _A1, i), get(work, _B0, i)
-        square = a1 * a1 - scaled(get(work, _A2, i), 4.0)
+        square = product(a1, a1) - scaled(get(work, _A2, i), 4.0)
         long = np.sqrt((np.sqrt(power(square)) + abs(square.real)) / 2)
         short = square.imag / (2 * long)
         gap = complex(long if square.real > 0 else short, short if square.real > 0 else long)
         gap = scaled(gap, -1.0 if dot(a1, gap).real > 0 else 1.0)
         root = scaled(gap - a1, 0.5)
-        residue = scaled(dot(gap, b0 * root + get(work, _B1, i)), 1 / power(gap))
+        residue = scaled(dot(gap, product(b0, root) + get(work, _B1, i)), 1 / power(gap))
         put(work, _A1, i, root)
         put(work, _A2, i, root - gap)
         put(work, _B0, i, residue)
@@ -202,7 +205,7 @@ def _factorise(work: Reals, echoes: int, second: float) -> None:
         for i in range(LANES):
             one, other, sums = get(work, _A1, i), get(work, _A2, i), get(work, _POWERS, i)
             put(work, _POWERS, i, complex(1 + sums.real * power(one), 1 + sums.imag * power(other)))
-            put(work, _U1U0, i, complex(1, 0) + get(work, _U1U0, i) * dot(one, other))
+            put(work, _U1U0, i, complex(1, 0) + product(get(work, _U1U0, i), dot(one, other)))
     for i in range(LANES):
         sums = get(work, _POWERS, i)
         apart = max(1 - second * power(get(work, _U1U0, i)) / (sums.real * sums.imag), 0.0)

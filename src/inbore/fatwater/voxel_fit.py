@@ -7,7 +7,7 @@ import numpy as np
 from inbore.arrays import Complexes, Reals
 from inbore.fatwater.spectrum import Model
 from inbore.numerics.jit import inlined, kernel
-from inbore.numerics.lanes import LANES, add, dot, exponential, get, power, put, scaled
+from inbore.numerics.lanes import LANES, add, dot, exponential, get, power, product, put, scaled
 from inbore.numerics.phase import phasor
 from inbore.numerics.threads import parallel_map
 
@@ -127,15 +127,18 @@ def _step(work: Reals, ridge: np.float32, fastest: np.float32, gain: np.float32)
         c0, c1, c2 = get(work, _C0, i), get(work, _C1, i), get(work, _C2, i)
         d0, cd0 = get(work, _D0, i), get(work, _CD0, i)
         over = _ONE / max(w0.real * w0.imag - power(c0), np.float32(1e-5))
-        water = scaled(scaled(d0, w0.imag) - c0 * cd0, over)
+        water = scaled(scaled(d0, w0.imag) - product(c0, cd0), over)
         fat = scaled(scaled(cd0, w0.real) - dot(c0, d0), over)
 
         # The model times time, on each species; and how much of it the amplitudes could mimic.
-        on_water, on_fat = scaled(water, w1.real) + c1 * fat, dot(c1, water) + scaled(fat, w1.imag)
-        as_water = scaled(scaled(on_water, w0.imag) - c0 * on_fat, over)
+        on_water, on_fat = (
+            scaled(water, w1.real) + product(c1, fat),
+            dot(c1, water) + scaled(fat, w1.imag),
+        )
+        as_water = scaled(scaled(on_water, w0.imag) - product(c0, on_fat), over)
         as_fat = scaled(scaled(on_fat, w0.real) - dot(c0, on_water), over)
         curvature = power(water) * w2.real + power(fat) * w2.imag
-        curvature += np.float32(2) * dot(water, c2 * fat).real
+        curvature += np.float32(2) * dot(water, product(c2, fat)).real
         curvature -= dot(on_water, as_water).real + dot(on_fat, as_fat).real
         freedom = _ONE / (max(curvature, np.float32(0)) + ridge + _TINY)
         slope = dot(water, get(work, _D1, i) - on_water) + dot(fat, get(work, _CD1, i) - on_fat)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from inbore.arrays import Complexes, Mask, Reals
 from inbore.numerics.jit import kernel
+from inbore.numerics.lanes import dot
 
 Box = tuple[slice, ...]
 Factors = tuple[int, int, int]
@@ -89,7 +90,7 @@ def cell_steps(image: Complexes, axis: int, factors: Factors) -> Complexes:
         for y in range(height - dy):
             here, ahead = image[z, y], image[z + dz, y + dy, dx:]
             for x in range(width - dx):
-                columns[x] += ahead[x] * np.conj(here[x])
+                columns[x] += dot(here[x], ahead[x])
             if (y + 1) % factors[1] == 0 or y + 1 == height - dy:
                 _add_columns(sums[z // factors[0], y // factors[1]], columns, factors[2])
     return sums

@@ -43,6 +43,15 @@ def scaled(value: Any, factor: Any) -> Any:
 
 
 @inlined
+def product(one: Any, other: Any) -> Any:
+    """Numba's `*` recovers infinities as Python's does, and its branches stop vectorisation."""
+    return complex(
+        one.real * other.real - one.imag * other.imag,
+        one.real * other.imag + one.imag * other.real,
+    )
+
+
+@inlined
 def dot(one: Any, other: Any) -> Any:
     """conj(one) × other."""
     return complex(

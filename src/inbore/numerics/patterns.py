@@ -4,6 +4,7 @@ import numpy as np
 
 from inbore.arrays import Complexes
 from inbore.numerics.jit import kernel
+from inbore.numerics.lanes import dot
 
 _BLOCK, _MARGIN = 4, 2
 _POWER_STEPS = 4
@@ -33,13 +34,13 @@ def local_patterns(images: Complexes) -> Complexes:
                 for channel in range(count):
                     total = np.complex64(0)
                     for i in range(size):
-                        total += window[channel, i] * mixture[i].conjugate()
+                        total += dot(mixture[i], window[channel, i])
                     weights[channel] = total
                 weights /= np.float32(max(np.sqrt(np.sum(np.abs(weights) ** 2)), 1e-30))
                 mixture[:size] = 0
                 for channel in range(count):
                     for i in range(size):
-                        mixture[i] += window[channel, i] * weights[channel].conjugate()
+                        mixture[i] += dot(weights[channel], window[channel, i])
             for channel in range(count):
                 patterns[channel, top : top + _BLOCK, left : left + _BLOCK] = weights[channel]
     return patterns
@@ -58,5 +59,5 @@ def _weighted_sum(patterns: Complexes, images: Complexes) -> Complexes:
         for channel in range(len(images)):
             own, values = patterns[channel], images[channel, repeat]
             for i in range(len(out)):
-                out[i] += values[i] * own[i].conjugate()
+                out[i] += dot(own[i], values[i])
     return total

@@ -8,6 +8,7 @@ from inbore.arrays import Complexes, Integers, Mask, Reals
 from inbore.fatwater.result import Label
 from inbore.numerics.cells import smooth
 from inbore.numerics.jit import kernel
+from inbore.numerics.lanes import dot
 from inbore.numerics.noise import median
 from inbore.numerics.phase import angle, modulus, wrap
 from inbore.thermometry.line_fit import DECAY, GAIN, SHIFT, LineFit, fit_lines
@@ -208,8 +209,8 @@ def _pulse_pairs(echoes: Complexes, expected: Complexes) -> tuple[Reals, Complex
     before = first.copy()
     for echo in range(1, len(echoes)):
         for i in range(len(first)):
-            change = echoes[echo, i] * expected[echo, i].conjugate()
-            pair, before[i] = change * before[i].conjugate(), change
+            change = dot(expected[echo, i], echoes[echo, i])
+            pair, before[i] = dot(before[i], change), change
             pairs[0, i] += pair.real
             pairs[1, i] += pair.imag
     return pairs, first

@@ -10,7 +10,7 @@ import numpy as np
 
 from inbore.arrays import Complexes, Integers, Reals
 from inbore.numerics.jit import inlined, kernel
-from inbore.numerics.lanes import LANES, add, dot, exponential, get, power, put, scaled
+from inbore.numerics.lanes import LANES, add, dot, exponential, get, power, product, put, scaled
 from inbore.numerics.phase import phasor
 from inbore.numerics.threads import parallel_map
 
@@ -143,7 +143,7 @@ def _load(lanes: Reals, values: Complexes) -> None:
 def _echo_of(work: Reals, data: Reals, time: np.float32, own: int, i: int) -> np.complex64:
     offset, slope = get(work, _STATE + 4 * own, i), get(work, _STATE + 4 * own + 2, i)
     size = exponential(min(offset.real - slope.real * time, np.float32(4)))
-    return scaled(get(data, 2 + 2 * own, i) * phasor(offset.imag + slope.imag * time), size)  # type: ignore[no-any-return]
+    return scaled(product(get(data, 2 + 2 * own, i), phasor(offset.imag + slope.imag * time)), size)  # type: ignore[no-any-return]
 
 
 @kernel
@@ -165,11 +165,11 @@ def _model(work: Reals, data: Reals, time: np.float32, species: int) -> None:
 def _add_moments(work: Reals, row: int, one: int, other: int, time: np.float32, count: int) -> None:
     """conj(one) × other, times 1, time and perhaps time²."""
     for i in range(LANES):
-        product = dot(get(work, one, i), get(work, other, i))
-        add(work, row, i, product)
-        add(work, row + 2, i, scaled(product, time))
+        moment = dot(get(work, one, i), get(work, other, i))
+        add(work, row, i, moment)
+        add(work, row + 2, i, scaled(moment, time))
         if count == 3:
-            add(work, row + 4, i, scaled(product, time * time))
+            add(work, row + 4, i, scaled(moment, time * time))
 
 
 @kernel
