@@ -24,10 +24,10 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[object], None]]
 
 @dataclass(frozen=True)
 class Work:
-    """What is done to each scan. It is sent to the workers."""
+    """What is done to each scan."""
 
     do: Callable[[Case, Path, bool], None]
-    """Writes a case's result in a folder, perhaps over an earlier one."""
+    """Writes a case's result in a folder, perhaps over an earlier one. Workers are sent it."""
     needs: Job | None
     """The job that a scan must suit."""
     overrides: Overrides
